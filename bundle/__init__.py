@@ -1,0 +1,1 @@
+"""Carries evidence: bundles, and the text and pages that go with a manuscript."""

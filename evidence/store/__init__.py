@@ -1,0 +1,1 @@
+"""The store on disk: objects, executions, cache entries and runs."""

@@ -1,0 +1,121 @@
+"""The file operations that everything else writes through: atomic, and durable where it counts."""
+
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
+_BINARY = getattr(os, "O_BINARY", 0)
+_FIRST_READ = 1 << 14
+
+
+def unique_name() -> str:
+    return os.urandom(8).hex()
+
+
+def read_if_present(path: str) -> bytes | None:
+    """A whole file, with the fewest system calls: a large run reads tens of thousands of small ones."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | _BINARY)
+        try:
+            data = os.read(descriptor, _FIRST_READ)
+            if len(data) < _FIRST_READ:
+                return data
+            with open(descriptor, "rb", closefd=False) as file:
+                file.seek(0)
+                return file.read()
+        finally:
+            os.close(descriptor)
+    except ABSENT:
+        return None
+
+
+def write_new(path: str, data: bytes, mode: int = 0o666) -> None:
+    """Create a file that nothing points at yet."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
+    try:
+        written = os.write(descriptor, data)
+        while written < len(data):
+            written += os.write(descriptor, memoryview(data)[written:])
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def temporary_sibling(path: str) -> Iterator[str]:
+    """An unused name beside `path`. Whatever still has that name afterwards is removed."""
+    temporary = os.path.join(os.path.dirname(path), f".tmp-{unique_name()}")
+    try:
+        yield temporary
+    finally:
+        with suppress(OSError):
+            remove(temporary)
+
+
+def write_atomically(path: str, data: bytes, *, durably: bool = False) -> None:
+    """Readers see the old file or the new one. `durably` is for commit points: it outlasts a power cut."""
+    with temporary_sibling(path) as temporary:
+        write_new(temporary, data)
+        if durably:
+            sync(temporary)
+        os.replace(temporary, path)
+    if durably:
+        sync(os.path.dirname(path) or ".")
+
+
+def sync(path: str) -> None:
+    """Flush one file, or one folder's names, to the disk."""
+    if sys.platform == "win32":
+        return
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def sync_file_system(path: str) -> None:
+    """Flush everything written to the file system that holds `path`: far cheaper than a sync per file."""
+    if sys.platform == "linux":
+        import ctypes
+
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), path)
+        finally:
+            os.close(descriptor)
+    elif sys.platform != "win32":
+        os.sync()
+
+
+def remove(path: str) -> None:
+    """Remove a file, link or tree if it is there, even one that a step made read-only."""
+    try:
+        if not stat.S_ISDIR(os.lstat(path).st_mode):
+            os.unlink(path)
+            return
+        try:
+            shutil.rmtree(path)
+        except PermissionError:
+            _unlock(path)
+            shutil.rmtree(path)
+    except FileNotFoundError:
+        pass
+
+
+def _unlock(folder: str) -> None:
+    os.chmod(folder, 0o700)
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            _unlock(entry.path)
+
+
+def names_in(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except ABSENT:
+        return []

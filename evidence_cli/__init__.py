@@ -1,0 +1,1 @@
+"""The `evidence` command: arguments in, terminal output out."""

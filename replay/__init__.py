@@ -1,0 +1,1 @@
+"""Repeats a run, and says what came out the same."""

@@ -1,0 +1,71 @@
+"""A project folder, driven through the real command as a user would drive it."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+BIN = Path(sys.executable).parent
+EVIDENCE = str(BIN / "evidence")
+
+HEADER = """\
+import evidence as ev
+from evidence.kinds import Alignment, Directory, Figure, File, Reads, Reference, Table, Variants
+"""
+
+
+class Project:
+    def __init__(self, root):
+        self.root = Path(root)
+        self.root.mkdir(parents=True, exist_ok=True)
+        self.store = self.root / ".evidence"
+        self.env = {**os.environ, "PATH": f"{self.root.parent / 'bin'}:{BIN}:{os.environ['PATH']}"}
+
+    def write(self, name, content, mode=None):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+        if mode:
+            path.chmod(mode)
+        return path
+
+    def read(self, name):
+        return (self.root / name).read_text()
+
+    def edit(self, name, old, new):
+        assert old in self.read(name)
+        (self.root / name).write_text(self.read(name).replace(old, new))
+
+    def pipeline(self, source):
+        """Write pipeline.py, with `ev` and the kinds already imported."""
+        return self.write("pipeline.py", HEADER + textwrap.dedent(source))
+
+    def tool(self, name, script):
+        """Put a shell script on this project's PATH."""
+        return self.write(f"../bin/{name}", f"#!/bin/sh\n{textwrap.dedent(script)}\n", mode=0o755)
+
+    def cli(self, *arguments, code=0):
+        """Run `evidence`, and require this exit code (None for any) and no traceback of ours."""
+        done = subprocess.run(
+            [EVIDENCE, *map(str, arguments)], cwd=self.root, env=self.env, capture_output=True, text=True
+        )
+        assert code is None or done.returncode == code, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+        assert "evidence_cli/" not in done.stderr, done.stderr
+        return done
+
+    def json(self, *arguments, code=0):
+        return json.loads(self.cli(*arguments, "--json", code=code).stdout)
+
+    def run(self, *arguments, code=0):
+        return self.json("run", *arguments, code=code)
+
+    def statuses(self, *arguments, code=0):
+        return {name: node["status"] for name, node in self.run(*arguments, code=code)["nodes"].items()}
+
+    def ran(self, *arguments):
+        """Run, and give the ids of the nodes that were executed."""
+        return {name for name, status in self.statuses(*arguments).items() if status == "ran"}

@@ -1,0 +1,1 @@
+"""Judges evidence. Nothing here writes to what it inspects, or executes it."""
