@@ -1,0 +1,1 @@
+"""Sample sheets, read as people save them."""
