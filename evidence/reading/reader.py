@@ -1,11 +1,12 @@
 """The one interface behind which a run folder, an archive and an unpacked bundle look alike."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import IO, Literal, Protocol
+from typing import IO, Protocol
 
 from evidence.records.canonical import Digest
+from evidence.records.run import Mode
 
-Mode = Literal["with-files", "manifest-only", "without-artifacts"]
+__all__ = ["LARGEST_RECORD", "Mode", "Reader"]
 
 LARGEST_RECORD = 1 << 30
 """Bytes. An evidence file is read whole, so a larger one is refused."""
@@ -20,7 +21,7 @@ class Reader(Protocol):
 
     @property
     def left_out(self) -> Mapping[Digest, str]:
-        """The payloads that are absent on purpose, each with the reason."""
+        """The payloads that an export left out on purpose, each with the reason."""
 
     def members(self) -> Iterable[str]:
         """The evidence files that are present, bar attachments, as paths relative to the run's folder."""

@@ -3,26 +3,23 @@
 from typing import Literal
 
 from evidence.records.canonical import Digest, Record
-from evidence.records.environment import Environment
 from evidence.records.node import Proof
 
 META = "meta.json"
 ENTRY_MANIFEST = "manifest.json"
 
 
-class CacheMeta(Record, frozen=True, kw_only=True, omit_defaults=True):
+class CacheMeta(Record, frozen=True, kw_only=True):
     schema: Literal["evidence-cache-meta/1"]
     key: Digest
     proof: Proof
-    observed: Environment | None = None
 
 
 class CacheManifest(Record, frozen=True, kw_only=True):
     schema: Literal["evidence-cache-manifest/1"]
     key: Digest
-    meta: Digest
-    outputs: Digest
-    """Of `outputs/index.json`."""
+    outputs: list[str]
+    """The paths in `outputs/index.json`."""
     trace: Digest
     """Names the stored evidence of the execution that made these outputs."""
     dropped: bool

@@ -42,7 +42,12 @@ def encode(record: Record) -> bytes:
 
 def fingerprint(record: Hashed) -> Digest:
     """SHA-256 of the canonical `[domain, record]`: records of different types never share an input."""
-    return sha256(_encode_sorted((record.domain, record))).hexdigest()
+    return fingerprint_stored(type(record), record)
+
+
+def fingerprint_stored(record_type: type[Hashed], fields: object) -> Digest:
+    """The same, for fields as they were found, before anything is assumed about them."""
+    return sha256(_encode_sorted((record_type.domain, fields))).hexdigest()
 
 
 def fingerprint_json(domain: str, value: object) -> Digest:

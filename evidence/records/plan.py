@@ -178,13 +178,16 @@ class PlanFile(Record, frozen=True, kw_only=True):
     notes: PipelineNotes
 
 
+EdgeRole = Literal["input", "condition", "then", "otherwise", "fan-out"]
+
+
 class Edge(Record, frozen=True):
     source: str
     """A node id or, when `port` is null, a source id."""
     port: str | None
     target: str
     parameter: str
-    role: Literal["input", "condition", "then", "otherwise", "fan-out"]
+    role: EdgeRole
 
 
 class GraphNode(Record, frozen=True):

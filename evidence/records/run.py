@@ -19,6 +19,9 @@ STRUCTURE_FILES = (PROVENANCE, GRAPH, PLAN, SOURCES)
 ATTACHMENTS = "attachments/"
 """Later audits and replays. They name the run's digest; the run does not name them."""
 
+IMPORTED = "imported.json"
+
+Mode = Literal["with-files", "manifest-only", "without-artifacts"]
 Status = Literal["ran", "reused", "failed", "skipped"]
 
 
@@ -100,3 +103,11 @@ class Provenance(Record, frozen=True, kw_only=True):
     """By declared environment fingerprint."""
     origins: dict[str, Origin]
     """By tool name."""
+
+
+class Imported(Record, frozen=True, kw_only=True):
+    """`imported.json`, beside a run that came from a bundle: what that bundle left out on purpose."""
+
+    schema: Literal["evidence-imported/1"]
+    mode: Mode
+    left_out: dict[Digest, str]

@@ -1,10 +1,11 @@
 """The file operations that everything else writes through: atomic, and durable where it counts."""
 
+import errno
 import os
 import shutil
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
@@ -119,3 +120,43 @@ def names_in(folder: str) -> list[str]:
         return sorted(os.listdir(folder))
     except ABSENT:
         return []
+
+
+def place(temporary: str, path: str) -> None:
+    """Rename into a folder that may not exist yet."""
+    try:
+        os.replace(temporary, path)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        os.replace(temporary, path)
+
+
+def publish_folder(path: str, files: Mapping[str, bytes], scratch: str, *, replace: bool) -> None:
+    """Make a folder appear whole. Unless told to replace it, one that is there already stays."""
+    temporary = f"{scratch}/{unique_name()}"
+    os.mkdir(temporary)
+    for name, data in files.items():
+        if "/" in name:
+            os.mkdir(f"{temporary}/{os.path.dirname(name)}")
+        write_new(f"{temporary}/{name}", data)
+    while True:
+        try:
+            place(temporary, path)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
+                raise
+            if not os.path.isdir(os.path.dirname(path)):
+                raise
+        if not replace:
+            remove(temporary)
+            return
+        retire(path, scratch)
+
+
+def retire(path: str, scratch: str) -> None:
+    """Make a folder vanish whole, then free its space."""
+    aside = f"{scratch}/{unique_name()}"
+    with suppress(FileNotFoundError):
+        os.replace(path, aside)
+    remove(aside)

@@ -1,0 +1,175 @@
+"""Whether a run's records are whole: present, unaltered, and in agreement with each other.
+
+Every check reports what it finds and goes on, so one pass names all the damage.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from evidence.errors import Refused
+from evidence.reading.run import Run
+from evidence.records import run as layout
+from evidence.records.canonical import Digest, fingerprint
+from evidence.records.findings import Finding
+from evidence.records.identities import execution_fingerprint, graph_of, lineage_fingerprint
+from evidence.records.node import INPUTS, LOGS, OUTPUTS, TRACE, Entry, Trace
+from evidence.records.run import NodeSummary, node_folder
+
+
+class NodeEvidence(NamedTuple):
+    trace: Trace
+    inputs: list[Entry]
+    outputs: list[Entry]
+
+
+def check_records(run: Run) -> Iterator[Finding]:
+    """Everything but the payloads' bytes."""
+    has_nodes = run.reader.mode != "without-artifacts"
+    readers: dict[str, Callable[[], object]] = {
+        layout.PROVENANCE: lambda: run.provenance,
+        layout.GRAPH: lambda: run.graph_file,
+        layout.PLAN: lambda: run.plan_file,
+        layout.SOURCES: lambda: run.sources,
+        layout.RESULTS: lambda: run.results,
+        layout.DECISIONS: lambda: run.decisions,
+    }
+    required = layout.RUN_FILES if has_nodes else layout.STRUCTURE_FILES
+    damage = [finding for member in required for finding in _refusals(readers[member])]
+    yield from damage
+    yield from _refusals(lambda: (run.audits(), run.replays()))
+
+    nodes: dict[str, NodeEvidence] = {}
+    listed = {layout.MANIFEST, *required}
+    if has_nodes:
+        for node_id in run.traced():
+            yield from _read_node(run, node_id, nodes, listed)
+    for member in sorted(set(run.reader.members()) - listed):
+        yield Finding("unlisted", member, "is not part of this run")
+
+    if not damage:
+        yield from _disagreements(layout.MANIFEST, _run_agreements(run))
+        yield from _check_nodes(run, nodes)
+        if has_nodes:
+            yield from _check_flow(run, nodes)
+
+
+def _refusals(read: Callable[[], object]) -> list[Finding]:
+    try:
+        read()
+    except Refused as refusal:
+        return refusal.findings
+    return []
+
+
+def _read_node(run: Run, node_id: str, nodes: dict[str, NodeEvidence], listed: set[str]) -> Iterator[Finding]:
+    folder = node_folder(node_id)
+    listed.add(f"{folder}/{TRACE}")
+    try:
+        trace = run.trace(node_id)
+    except Refused as refusal:
+        listed.update(f"{folder}/{name}" for name in (INPUTS, OUTPUTS, *LOGS))
+        yield from refusal.findings
+        return
+    listed.update(f"{folder}/{name}" for name in trace.files)
+    indexes = []
+    for name in dict.fromkeys((INPUTS, OUTPUTS, *trace.files)):
+        try:
+            if name in (INPUTS, OUTPUTS):
+                indexes.append(run.inputs(trace) if name == INPUTS else run.outputs(trace))
+            else:
+                run.node_file(trace, name)
+        except Refused as refusal:
+            yield from refusal.findings
+    if len(indexes) == 2:
+        nodes[node_id] = NodeEvidence(trace, *indexes)
+
+
+def _disagreements(subject: str, agreements: Mapping[str, bool]) -> Iterator[Finding]:
+    for what, holds in agreements.items():
+        if not holds:
+            yield Finding("inconsistent", subject, f"its {what} does not agree with the other records")
+
+
+def _run_agreements(run: Run) -> dict[str, bool]:
+    manifest, provenance = run.manifest, run.provenance
+    planned = {node.id: node.step for node in run.plan.nodes if not node.fan_out}
+    fanned = tuple(f"{node.id}." for node in run.plan.nodes if node.fan_out)
+    unplanned = manifest.nodes.keys() - planned.keys()
+    failures = any(node.status == "failed" for node in manifest.nodes.values())
+    return {
+        "list of files": manifest.files.keys() == set(layout.RUN_FILES),
+        "graph fingerprint": manifest.graph_fingerprint
+        == run.graph_file.graph_fingerprint
+        == fingerprint(run.graph)
+        == fingerprint(graph_of(run.plan)),
+        "planner fingerprint": manifest.planner_fingerprint
+        == run.plan_file.planner_fingerprint
+        == provenance.planner_fingerprint
+        == fingerprint(run.plan),
+        "execution fingerprint": manifest.execution_fingerprint
+        == provenance.execution_fingerprint
+        == execution_fingerprint(manifest.nodes),
+        "list of environments": all(fingerprint(e) == name for name, e in provenance.environments.items()),
+        "list of nodes": planned.items() <= {(name, node.step) for name, node in manifest.nodes.items()}
+        and all(f"{node_id}.".startswith(fanned) for node_id in unplanned),
+        "account of skipped nodes": all(
+            (node.status == "skipped") == (node.trace is None) for node in manifest.nodes.values()
+        ),
+        "status": not (failures and manifest.status == "succeeded"),
+    }
+
+
+def _check_nodes(run: Run, nodes: Mapping[str, NodeEvidence]) -> Iterator[Finding]:
+    definitions = {name: fingerprint(step.definition) for name, step in run.steps.items()}
+    shared = (fingerprint(run.provenance.contract), fingerprint(run.provenance.policy))
+    for node_id, node in nodes.items():
+        summary, proof, execution = run.manifest.nodes[node_id], node.trace.proof, node.trace.execution
+        step = run.steps[summary.step]
+        agreements = _own_agreements(node_id, summary, node) | {
+            "definition": proof.definition_fingerprint == definitions[summary.step]
+            and proof.ports == [port.name for port in step.definition.outputs]
+            and proof.adapter == execution.adapter == step.definition.adapter,
+            "behaviour": execution.behaviour == step.behaviour,
+            "environment": proof.declared_environment_fingerprint in run.provenance.environments,
+            "contract or policy": (proof.contract_fingerprint, proof.policy_fingerprint)
+            == (execution.contract_fingerprint, execution.policy_fingerprint)
+            == shared,
+        }
+        yield from _disagreements(f"{node_folder(node_id)}/{TRACE}", agreements)
+
+
+def _own_agreements(node_id: str, summary: NodeSummary, node: NodeEvidence) -> dict[str, bool]:
+    trace, proof, execution = node.trace, node.trace.proof, node.trace.execution
+    succeeded = trace.status == "succeeded"
+    return {
+        "node id": node_id == trace.node_id == proof.node_id == execution.node_id,
+        "step": trace.step == summary.step,
+        "status": succeeded == (summary.status != "failed") and bool(trace.attempts),
+        "cache key": summary.key == trace.key == fingerprint(proof),
+        "node fingerprint": summary.node_fingerprint == proof.node_fingerprint == fingerprint(execution),
+        "input lineage": proof.input_lineage == execution.input_lineage == lineage_fingerprint(node.inputs),
+        "list of outputs": {entry.port for entry in node.outputs} == set(proof.ports if succeeded else ()),
+        "output identity": all(
+            (entry.node_id, entry.node_fingerprint) == (node_id, proof.node_fingerprint)
+            for entry in node.outputs
+        ),
+    }
+
+
+def _check_flow(run: Run, nodes: Mapping[str, NodeEvidence]) -> Iterator[Finding]:
+    """Each input and result is something that a source or a node of this run really gave."""
+
+    def identity(
+        entry: Entry, path: str | None
+    ) -> tuple[str | None, str | None, Digest | None, Digest | None]:
+        return entry.node_id, path, entry.sha256, entry.node_fingerprint
+
+    given = {identity(entry, entry.path) for entry in run.sources}
+    given.update(identity(entry, entry.path) for node in nodes.values() for entry in node.outputs)
+    unreadable = set(run.traced()) - nodes.keys()
+    takers = [(f"{node_folder(node_id)}/{INPUTS}", node.inputs) for node_id, node in nodes.items()]
+    for member, entries in (*takers, (layout.RESULTS, run.results)):
+        for entry in entries:
+            if identity(entry, entry.origin) not in given and entry.node_id not in unreadable:
+                producer = entry.node_id or "the sources"
+                yield Finding("inconsistent", member, f"{entry.path} is not what {producer} gave")

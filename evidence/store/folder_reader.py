@@ -1,0 +1,62 @@
+"""A run in its store, as a `Reader`."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import IO
+
+from evidence.reading.run import parse
+from evidence.records.canonical import Digest
+from evidence.records.run import ATTACHMENTS, IMPORTED, Imported, Mode
+from evidence.store.files import ABSENT, names_in, read_if_present
+from evidence.store.hashing import hash_file, map_by_size
+from evidence.store.objects import sharded
+
+_LITTER = (".tmp-", ".DS_Store", ".nfs")
+_DEEPEST_MEMBER = 4
+
+
+class FolderReader:
+    def __init__(self, folder: str, store_root: str) -> None:
+        self.folder = folder
+        self.store_root = store_root
+        data = self.read(IMPORTED)
+        imported = None if data is None else parse(data, Imported, IMPORTED)
+        self.mode: Mode = imported.mode if imported else "with-files"
+        self.left_out: Mapping[Digest, str] = imported.left_out if imported else {}
+
+    def members(self) -> Iterator[str]:
+        return (member for member in self._walk("") if member != IMPORTED)
+
+    def _walk(self, prefix: str) -> Iterator[str]:
+        for entry in list(os.scandir(f"{self.folder}/{prefix}")):
+            member = prefix + entry.name
+            if entry.name.startswith(_LITTER) or f"{member}/" == ATTACHMENTS:
+                continue
+            if entry.is_dir() and prefix.count("/") < _DEEPEST_MEMBER:
+                yield from self._walk(f"{member}/")
+            elif not entry.is_symlink() or os.path.exists(entry):
+                yield member
+
+    def attachments(self) -> list[str]:
+        names = names_in(f"{self.folder}/{ATTACHMENTS}")
+        return [ATTACHMENTS + name for name in names if not name.startswith(_LITTER)]
+
+    def read(self, member: str) -> bytes | None:
+        return read_if_present(f"{self.folder}/{member}")
+
+    def payload_path(self, digest: Digest) -> str | None:
+        """Its object or, for a source too large to snapshot, the place where it was last seen."""
+        places = (sharded(f"{self.store_root}/objects", digest), f"{self.store_root}/located/{digest}")
+        return next((place for place in places if os.path.isfile(place)), None)
+
+    def open_payload(self, digest: Digest) -> IO[bytes] | None:
+        path = self.payload_path(digest)
+        with suppress(*ABSENT):
+            return open(path, "rb") if path else None
+        return None
+
+    def payload_digests(self, digests: Collection[Digest]) -> dict[Digest, Digest]:
+        paths = {digest: path for digest in digests if (path := self.payload_path(digest))}
+        found = map_by_size(hash_file, ((path, os.path.getsize(path)) for path in paths.values()))
+        return dict(zip(paths, found, strict=True))

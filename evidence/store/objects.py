@@ -1,0 +1,91 @@
+"""Payloads, kept read-only under their SHA-256."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO
+
+from evidence.records.canonical import Digest
+from evidence.store.files import ABSENT, names_in, place, remove, temporary_sibling
+from evidence.store.hashing import hash_stream
+from evidence.store.memo import Memo, stamp_of
+
+READ_ONLY = 0o444
+
+
+def sharded(root: str, digest: Digest) -> str:
+    return f"{root}/{digest[:2]}/{digest}"
+
+
+def sharded_names(root: str) -> Iterator[str]:
+    for shard in names_in(root):
+        yield from names_in(f"{root}/{shard}")
+
+
+class Objects:
+    def __init__(self, root: str, memo: Memo) -> None:
+        self.root = root
+        self.memo = memo
+
+    def path(self, digest: Digest) -> str:
+        return sharded(self.root, digest)
+
+    def found(self, digest: Digest) -> Digest | None:
+        """The digest of whatever is kept under this name, if anything is."""
+        try:
+            return self.memo.digest(self.path(digest))
+        except ABSENT:
+            return None
+
+    def holds(self, digest: Digest) -> bool:
+        return self.found(digest) == digest
+
+    def move_in(self, file: str, digest: Digest) -> None:
+        """Take over a file that nobody else can write, and that was just hashed to `digest`."""
+        if self.holds(digest):
+            return  # an intact object is never replaced: finished runs rely on its being on the disk
+        try:
+            self._settle(file, digest)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            with open(file, "rb", buffering=0) as source:
+                if self.write(source) != digest:
+                    raise OSError(errno.EIO, "the file changed while it was being stored", file) from None
+
+    def write(self, source: IO[bytes]) -> Digest:
+        """Store a stream under the digest that it turns out to have."""
+        os.makedirs(self.root, exist_ok=True)
+        with temporary_sibling(f"{self.root}/") as temporary:
+            with open(temporary, "xb") as file:
+                digest = hash_stream(source, file.write)
+            self.move_in(temporary, digest)
+        return digest
+
+    def adopt(self, other: "Objects", digest: Digest) -> bool:
+        """Take a payload from another store, sharing its space where possible. False if it is not intact."""
+        if self.holds(digest):
+            return True
+        os.makedirs(self.root, exist_ok=True)
+        with suppress(OSError), temporary_sibling(f"{self.root}/") as temporary:
+            if other.holds(digest):
+                os.link(other.path(digest), temporary)
+                self._settle(temporary, digest)
+                return True
+        try:
+            with open(other.path(digest), "rb", buffering=0) as source:
+                return self.write(source) == digest
+        except ABSENT:
+            return False
+
+    def _settle(self, file: str, digest: Digest) -> None:
+        path = self.path(digest)
+        os.chmod(file, READ_ONLY)
+        try:
+            place(file, path)
+        except IsADirectoryError:
+            remove(path)
+            place(file, path)
+        # No wait for the clock to tick: a payload is hashed again before anything uses its bytes.
+        self.memo.learn(stamp_of(os.stat(path)), digest)

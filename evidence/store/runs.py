@@ -1,0 +1,115 @@
+"""The runs of a store: naming, finding and writing them."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from evidence.errors import Refused, UsageError, did_you_mean
+from evidence.reading.run import Run, refuse
+from evidence.records.attachments import Audit, Replay
+from evidence.records.canonical import Digest, digest_of, encode
+from evidence.records.run import ATTACHMENTS, MANIFEST, node_folder
+from evidence.store.files import names_in, read_if_present, sync_file_system, write_atomically, write_new
+from evidence.store.folder_reader import FolderReader
+from evidence.store.objects import sharded
+from evidence.wording import listing
+
+
+def timestamp() -> str:
+    """Now, in UTC, to the millisecond."""
+    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
+
+
+def new_id() -> str:
+    """Sorts by time: `20270102-053740-123a9f3`."""
+    digits = "".join(filter(str.isdigit, timestamp()))
+    return f"{digits[:8]}-{digits[8:14]}-{digits[14:]}{os.urandom(2).hex()}"
+
+
+def open_folder(folder: str) -> Run:
+    """The run in this folder of some store."""
+    folder = os.path.realpath(folder)
+    return Run(FolderReader(folder, os.path.dirname(os.path.dirname(folder))))
+
+
+class Runs:
+    def __init__(self, store_root: str) -> None:
+        self.store_root = store_root
+        self.root = f"{store_root}/runs"
+
+    def path(self, run_id: str) -> str:
+        return f"{self.root}/{run_id}"
+
+    def ids(self) -> list[str]:
+        """Oldest first, unfinished ones included."""
+        return [name for name in names_in(self.root) if not name.startswith(".")]
+
+    def resolve(self, reference: str | None) -> str:
+        """The id of the latest run, or of the one whose id or digest starts with `reference`."""
+        ids = self.ids()
+        if not ids and reference is None:
+            raise refuse("missing", self.store_root, "holds no run; make one with `evidence run`")
+        if reference is None or reference in ids:
+            return reference or ids[-1]
+        matches = [run_id for run_id in ids if run_id.startswith(reference)]
+        matches = matches or [run_id for run_id in ids if self._digest(run_id).startswith(reference)]
+        if len(matches) > 1:
+            raise UsageError(f"{reference!r} could be {listing(matches)}", "type more of the id")
+        if not matches:
+            advice = did_you_mean(reference, ids[-5:]) if ids else "check the path; this store has no runs"
+            raise UsageError(f"there is no run or bundle {reference!r}", advice)
+        return matches[0]
+
+    def _digest(self, run_id: str) -> str:
+        manifest = read_if_present(f"{self.path(run_id)}/{MANIFEST}")
+        return digest_of(manifest) if manifest else ""
+
+    def open(self, reference: str | None = None) -> Run:
+        return Run(FolderReader(self.path(self.resolve(reference)), self.store_root))
+
+    def finished(self) -> Iterator[Run]:
+        """Those with a readable manifest, newest first."""
+        for run_id in reversed(self.ids()):
+            with suppress(Refused):
+                yield Run(FolderReader(self.path(run_id), self.store_root))
+
+    def begin(self, run_id: str) -> None:
+        """From here until `finish`, the run shows as unfinished."""
+        os.makedirs(f"{self.path(run_id)}/nodes", exist_ok=True)
+
+    def link_node(self, run_id: str, node_id: str, trace: Digest) -> None:
+        """Make `nodes/<id>` stand for a stored execution."""
+        link = f"{self.path(run_id)}/{node_folder(node_id)}"
+        try:
+            os.symlink(_link_target(trace), link)
+        except (PermissionError, NotImplementedError):  # a file system without links
+            shutil.copytree(sharded(f"{self.store_root}/executions", trace), link)
+
+    def is_linked(self, run_id: str, node_id: str, trace: Digest) -> bool:
+        try:
+            return os.readlink(f"{self.root}/{run_id}/{node_folder(node_id)}") == _link_target(trace)
+        except OSError:
+            return False
+
+    def finish(self, run_id: str, files: Mapping[str, bytes], manifest: bytes) -> None:
+        """Write the manifest last, once all that it points at is on the disk."""
+        folder = self.path(run_id)
+        for name, data in files.items():
+            os.makedirs(os.path.dirname(f"{folder}/{name}"), exist_ok=True)
+            write_new(f"{folder}/{name}", data)
+        sync_file_system(folder)
+        write_atomically(f"{folder}/{MANIFEST}", manifest, durably=True)
+
+
+def _link_target(trace: Digest) -> str:
+    return sharded("../../../executions", trace)
+
+
+def attach(folder: str, record: Audit | Replay) -> None:
+    """Keep what an audit or a replay found beside the run in `folder`. The run's digest stays as it is."""
+    os.makedirs(f"{folder}/{ATTACHMENTS}", exist_ok=True)
+    name = f"{type(record).__name__.lower()}-{record.id}.json"
+    write_atomically(f"{folder}/{ATTACHMENTS}{name}", encode(record), durably=True)
