@@ -1,0 +1,254 @@
+"""Follows names, imports and live values from a step to everything that can affect its result."""
+
+import ast
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable
+from functools import partial
+from types import FunctionType, ModuleType
+
+from evidence.definition.effects import Effect
+from evidence.definition.location import is_product, namespace_of
+from evidence.definition.modules import Module
+from evidence.definition.project import Project
+from evidence.definition.source import EFFECTS, SourceFile, Unit
+from evidence.definition.templates import Template, templates_in
+from evidence.definition.uses import Import, defaults
+from evidence.records.canonical import Digest, digest_of
+from evidence.records.plan import Part
+
+_ANY_NAME = frozenset({"eval", "exec", "globals"})
+_ANY_NAME_ATTRIBUTES = frozenset({"__globals__", "__subclasses__", "f_globals", "getmodule"})
+_IMPORTERS = ("importlib.import_module", "importlib.__import__", "__import__")
+
+
+class Reach:
+    """What one step covers. Each method notes something, and queues whatever that leads to."""
+
+    def __init__(self, project: Project, home: SourceFile, step: Unit, original: ast.AST) -> None:
+        self._project = project
+        self._home = home
+        self._step = step
+        self._original = original
+        self._queue: deque[Callable[[], None]] = deque()
+        self._seen: set[object] = set()
+        self._with_data = True
+        self._code: dict[str, list[Digest]] = {}
+        self._parts: list[Part] = []
+        self.files = {home.path}
+        self.imports: set[str] = set()
+        self.templates: set[Template] = set()
+        self.paths: set[str] = set()
+
+    def parts(self) -> list[Part]:
+        code = [Part("code", name, _combined(digests)) for name, digests in self._code.items()]
+        return sorted({*code, *self._parts}, key=lambda part: (part.kind, part.name))
+
+    def cover_command(self, name: str) -> None:
+        """Cover a step that runs no Python."""
+        self._code[f"{self._home.path}:{name}"] = [self._step.digest]
+        self._note_text(self._home, self._step)
+
+    def cover_function(self, name: str, kept: dict[str, object], free: Iterable[str]) -> None:
+        """Cover a Python step, with the values that it keeps for its `free` variables."""
+        home = self._home
+        self._definition(home, name, [self._step], frozenset(free))
+        for variable, value in kept.items():
+            self._value(home, variable, value)
+        for entry in home.unnamed_imports:
+            self._import(home, entry)
+        # The step runs in a process that has imported all of these, whether or not it uses them.
+        others = [self._project.source(path) for path in self._project.loaded if path.endswith(".py")]
+        for source in (other for other in others if other is not home):
+            self._effects(source, source.effects(Effect.INTENDED))
+            for entry in source.unnamed_imports:
+                self._library(source, entry)
+        for unit in home.effects(Effect.INTENDED):
+            self._follow(home, unit)
+        self._drain()
+        # `samples = load()` might do anything, so its code is covered; but a new sample is no change of code.
+        self._with_data = False
+        self._effects(home, home.effects(Effect.POSSIBLE))
+        self._drain()
+
+    def _drain(self) -> None:
+        while self._queue:
+            self._queue.popleft()()
+
+    def _is_new(self, *key: object) -> bool:
+        new = key not in self._seen
+        self._seen.add(key)
+        return new
+
+    def _effects(self, source: SourceFile, units: list[Unit]) -> None:
+        """Their order matters, also among the assignments to a name that they see with several values."""
+        if units:
+            versions = (source.definitions.get(name, []) for unit in units for name in unit.uses.names)
+            chosen = {*units, *(u for group in versions if len(group) > 1 for u in group if not u.is_import)}
+            self._definition(source, EFFECTS, [unit for unit in source.units if unit in chosen])
+
+    def _definition(
+        self, source: SourceFile, name: str, units: list[Unit], free: frozenset[str] = frozenset()
+    ) -> None:
+        for unit in units:
+            if not _goes_without_saying(unit) and self._is_new(source, name, unit.node):
+                self.files.add(source.path)
+                self._code.setdefault(f"{source.path}:{name}", []).append(unit.digest)
+            self._follow(source, unit, free)
+
+    def _follow(self, source: SourceFile, unit: Unit, free: frozenset[str] = frozenset()) -> None:
+        if not self._is_new(unit.node):
+            return
+        self._note_text(source, unit)
+        self._imports_of(source, unit)
+        if _can_reach_any_name(unit):
+            self._queue.append(partial(self._whole, source))
+        self._queue.extend(partial(self._name, source, name) for name in sorted(unit.uses.names - free))
+
+    def _note_text(self, source: SourceFile, unit: Unit) -> None:
+        self.templates.update(templates_in(unit, source))
+        self.paths |= unit.uses.paths
+
+    def _name(self, source: SourceFile, name: str) -> None:
+        if self._is_new(source, name):
+            self._definition(source, name, source.definitions.get(name, []))
+            self._variable(source, name)
+
+    def _variable(self, source: SourceFile, name: str) -> None:
+        if self._with_data and name in source.namespace and _is_data(source, name):
+            self._value(source, name, source.namespace[name])
+
+    def _value(self, source: SourceFile, name: str, value: object) -> None:
+        found = self._project.survey(value)
+        self._parts.append(Part("data", f"{source.path}:{name}", found.digest))
+        self.files.add(source.path)
+        self.paths |= found.paths
+        self._queue.extend(partial(self._live_code, code) for code in found.code)
+
+    def _live_code(self, code: FunctionType | type | ModuleType) -> None:
+        """Cover the source of a function, class or module that data refers to."""
+        if isinstance(code, ModuleType):
+            self._import(self._home, Import(namespace_of(code).get("__name__", ""), None, None))
+            return
+        if isinstance(code, FunctionType):
+            namespace, filename = code.__globals__, code.__code__.co_filename
+        else:
+            namespace = namespace_of(sys.modules.get(code.__module__))
+            filename = namespace["__file__"]
+        at_home = namespace is self._home.namespace and not filename.startswith("<")
+        source = self._home if at_home else self._project.source_at(filename, namespace)
+        if source is None:
+            self._library(self._home, Import(namespace.get("__name__", ""), None, None))
+        elif source is not self._home:
+            self._whole(source)
+        elif isinstance(code, FunctionType):
+            self._live_function(source, code)
+        else:
+            self._name(source, code.__qualname__.partition(".")[0])
+
+    def _live_function(self, source: SourceFile, function: FunctionType) -> None:
+        name = function.__code__.co_qualname
+        nodes = source.find_function(function.__code__)
+        if "<" not in name:
+            if self._original not in nodes:
+                self._name(source, name.partition(".")[0])
+        elif units := [source.unit(node) for node in nodes if node is not self._original]:
+            self._definition(source, name, units, frozenset(function.__code__.co_freevars))
+
+    def _whole(self, source: SourceFile) -> None:
+        if not self._is_new(source):
+            return
+        self._parts.append(Part("module", source.path, source.digest))
+        self.files.add(source.path)
+        for unit in source.units:
+            self._note_text(source, unit)
+            self._imports_of(source, unit)
+        for name in sorted(source.namespace):
+            if name in source.definitions or not name.startswith("__"):
+                self._variable(source, name)
+        if any("__doc__" in unit.uses.names for unit in source.units):
+            self._variable(source, "__doc__")
+
+    def _imports_of(self, source: SourceFile, unit: Unit) -> None:
+        for entry in unit.uses.imports:
+            self._import(source, entry)
+        for call in unit.uses.calls:
+            if call.args and source.resolve(call.func) in _IMPORTERS:
+                self._computed_import(source, call)
+
+    def _computed_import(self, source: SourceFile, call: ast.Call) -> None:
+        match call.args[0]:
+            case ast.Constant(value=str(name)):
+                match [*call.args[1:2], *(k.value for k in call.keywords if k.arg == "package")]:
+                    case [ast.Constant(value=str(package))] if name.startswith("."):
+                        name = package + name
+                self._import(source, Import(name, None, None))
+            case ast.JoinedStr([ast.Constant(str(start)), *_]) | ast.BinOp(ast.Constant(str(start))) if (
+                "." in start
+            ):
+                self._import(source, Import(start.rpartition(".")[0] or ".", "*", None))
+            case _:
+                for path in self._project.loaded:
+                    self._queue.append(partial(self._file, path, ""))
+
+    def _import(self, source: SourceFile, entry: Import) -> None:
+        modules = self._library(source, entry)
+        for module in modules:
+            self._queue.append(partial(self._module, module))
+        # `import lib` also gives `lib.stats` to a file once any other file has imported that.
+        bound = modules[:1] if entry.name == entry.target else modules[-1:]
+        for package in (module for module in bound if module.folders):
+            for name in sorted(sys.modules):
+                inner = name.removeprefix(f"{package.name}.")
+                if inner != name and source.may_read_attributes(inner.split(".")):
+                    self._queue.append(partial(self._module, self._project.modules.find(name)))
+
+    def _library(self, source: SourceFile, entry: Import) -> list[Module]:
+        """Note the library that an import loads, and return the project modules that it loads."""
+        modules, library = self._project.modules.follow(entry, source.package)
+        if library:
+            self.imports.add(library)
+        return modules
+
+    def _module(self, module: Module | None) -> None:
+        if module and module.file:
+            self._file(module.file, module.package)
+
+    def _file(self, path: str, package: str) -> None:
+        if path.endswith(".py"):
+            self._whole(self._project.source(path, package))
+        elif self._is_new(path):  # a compiled extension
+            self._parts.append(Part("module", path, digest_of(self._project.read(path))))
+            self.files.add(path)
+
+
+def _combined(digests: list[Digest]) -> Digest:
+    return digests[0] if len(digests) == 1 else digest_of(" ".join(digests).encode())
+
+
+def _goes_without_saying(unit: Unit) -> bool:
+    """Whether a statement is an import like `import json`, whose name says all that there is to say."""
+    return unit.is_import and all(
+        entry.name == entry.target or is_product(entry.module) for entry in unit.uses.imports
+    )
+
+
+def _can_reach_any_name(unit: Unit) -> bool:
+    uses = unit.uses
+    return bool(
+        uses.names & _ANY_NAME
+        or uses.attributes & _ANY_NAME_ATTRIBUTES
+        or ("__name__" in uses.names and "modules" in uses.attributes | uses.names)
+    )
+
+
+def _is_data(source: SourceFile, name: str) -> bool:
+    """Whether a variable may hold anything that the code which defines it does not show."""
+    value, units = source.namespace[name], source.definitions.get(name, [])
+    if name == "__builtins__" or (units and all(unit.is_import for unit in units)):
+        return False
+    match units:
+        case [Unit(node=ast.FunctionDef(decorator_list=[]) as node)]:
+            has_attributes = type(value) is FunctionType and bool(vars(value))
+            return has_attributes or not all(isinstance(item, ast.Constant) for item in defaults(node))
+    return True
