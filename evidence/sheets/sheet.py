@@ -17,6 +17,7 @@ Key = str | Sequence[str] | EllipsisType | None
 """The columns that tell rows apart. `...` stands for the first column, and None for no check."""
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 _FORMULA_ERRORS = frozenset({"#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"})
 
 
@@ -66,7 +67,7 @@ def _text_lines(text: str, name: str, columns: Sequence[str]) -> list[Line]:
     def fit(delimiter: str) -> tuple[int, int]:
         top = list(islice(delimited_lines(text, delimiter, name, strict=False), LAST_HEADER_ROW))
         if not top:
-            return -len(columns), 0
+            return LAST_HEADER_ROW, 0  # nothing but this separator
         header = find_header(top, columns)
         if columns or header.fit[1] < 2:
             return header.fit
@@ -94,15 +95,19 @@ def _worksheet_lines(data: bytes, name: str, columns: Sequence[str], chosen: str
 
 def _check_layout(header: Line, body: Sequence[Line], name: str) -> None:
     """Refuse the rows that would otherwise pass for samples."""
-    previous = header
+    previous, width = header, len(header.cells)
     for line in body:
         where = f"{name}, row {line.number}"
         if line.cells == header.cells:
             raise UsageError(f"{where} repeats the header", "delete the row")
-        if line.cells[0].startswith("#"):
+        if line.cells[0].startswith(("#", "```")):
             raise UsageError(
                 f"{where} starts with {line.cells[0][:60]!r}, which could be a comment or a value",
-                "delete the row, or the #; comments may stand above the header",
+                "delete the row or that mark; comments may stand above the header",
+            )
+        if len(line.cells) == 1 < width and any(line.cells[0].count(mark) == width - 1 for mark in ",;\t"):
+            raise UsageError(
+                f"{where} is one cell, {line.cells[0][:60]!r}", "separate it as the header is separated"
             )
         if line.number > previous.number + 1 and len(line.cells) == 1 < len(previous.cells):
             raise UsageError(
@@ -110,6 +115,16 @@ def _check_layout(header: Line, body: Sequence[Line], name: str) -> None:
                 "move a note above the header; put a sample directly below the others",
             )
         previous = line
+    if body[-1].cells[0].casefold().rstrip(":") in _TOTALS and _has_gap_that_others_fill(body):
+        raise UsageError(
+            f"{name}, row {body[-1].number} looks like a row of totals, not a sample",
+            "delete the row or, if it is a sample, move it up",
+        )
+
+
+def _has_gap_that_others_fill(body: Sequence[Line]) -> bool:
+    *others, last = ({position for position, cell in enumerate(line.cells) if cell} for line in body)
+    return bool(others and set.intersection(*others) - last)
 
 
 def _row(line: Line, names: Sequence[str], name: str) -> Row:
