@@ -7,7 +7,7 @@ from copy import copy
 from types import FunctionType
 from typing import NamedTuple
 
-from evidence.definition.data import Mask, kept_values, unwrap
+from evidence.definition.data import Mask, unwrap
 from evidence.definition.project import INSTALLED, Project
 from evidence.definition.reach import Reach
 from evidence.definition.source import SourceFile
@@ -47,14 +47,13 @@ class ProjectCode:
         inner = unwrap(function)
         source, node = self._locate(inner)
         assert isinstance(inner, FunctionType)
-        code = inner.__code__
         step = source.unit(_without_defaults(node))
         lowered = lower(step, source) if inner is function else None
         reach = Reach(self._project, source, step, node)
         if lowered:
-            reach.cover_command(code.co_qualname)
+            reach.cover_command(inner.__code__.co_qualname)
         else:
-            reach.cover_function(code.co_qualname, kept_values(function), code.co_freevars)
+            reach.cover_function(inner, function)
             if source.path.startswith(INSTALLED):
                 reach.imports.add(source.namespace["__name__"])
         return Analysis(

@@ -1,18 +1,27 @@
 """Digests of live module-level data, and the check that a step's process sees the data that was keyed."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 from pathlib import PurePath
 from types import FunctionType, ModuleType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from evidence.definition.location import loaded_modules
 from evidence.definition.state import cells, is_users, state_of
-from evidence.records.canonical import Digest
-from evidence.records.plan import Part
+from evidence.errors import StepDefinitionError
+
+if TYPE_CHECKING:
+    from evidence.records.canonical import Digest
+    from evidence.records.plan import Part
 
 Mask = Callable[[str], str]
+Code = FunctionType | type | ModuleType
+
+DEEPEST_DATA = 100_000
+"""Far past what Python itself can compare or pickle. It stops an object that unfolds without end."""
 
 CLOSURE = "<closure>."
 """Starts the name of a variable that a step keeps from its factory."""
@@ -22,7 +31,7 @@ WRAPPER = "<wrapper>"
 
 class Survey(NamedTuple):
     digest: Digest
-    code: list[FunctionType | type | ModuleType]
+    code: list[Code]
     """The modules, and the user's own functions and classes, that the value refers to."""
     paths: set[str]
 
@@ -71,7 +80,7 @@ def changed_data(
             continue
         from evidence.definition.volatile import is_volatile  # parses, so kept off the usual path
 
-        if values is kept or not is_volatile(os.path.join(root, path), name):
+        if values is kept or not is_volatile(os.path.join(root, path), name, values.get(name)):
             changed.append(part.name)
     return changed
 
@@ -89,8 +98,9 @@ class _Surveyor:
 
     def __init__(self, mask: Mask) -> None:
         self._mask = mask
-        self._code: list[FunctionType | type | ModuleType] = []
+        self._code: list[Code] = []
         self._paths: set[str] = set()
+        self._lambdas: dict[int, int] = {}
         self._stack: list[_Frame] = []
         self._depths: dict[int, int] = {}
         self._done: dict[int, tuple[bytes, object]] = {}  # holds each object, so that its id is not reused
@@ -138,9 +148,16 @@ class _Surveyor:
         return b"%s%d:%s" % (tag, len(encoded), encoded)
 
     def _open(self, value: object) -> None:
+        if len(self._stack) > DEEPEST_DATA:
+            raise StepDefinitionError(
+                f"a step uses module-level data that is nested more than {DEEPEST_DATA:,} levels deep",
+                "build that value inside the step",
+            )
         tag, members, ordered = state_of(value)
         if tag in ("module", "function", "class") and _is_followed(value):
-            self._code.append(value)  # type: ignore[arg-type]
+            self._code.append(value)
+            if isinstance(value, FunctionType) and value.__name__ == "<lambda>":  # no name tells these apart
+                tag += str(self._lambdas.setdefault(id(value.__code__), len(self._lambdas)))
         self._depths[id(value)] = len(self._stack)
         self._stack.append(_Frame(value, tag, iter(members), ordered, []))
 
@@ -153,5 +170,5 @@ class _Surveyor:
         return digest
 
 
-def _is_followed(value: object) -> bool:
+def _is_followed(value: object) -> TypeGuard[Code]:
     return isinstance(value, ModuleType) or (isinstance(value, type | FunctionType) and is_users(value))

@@ -23,7 +23,7 @@ _INERT_BUILTINS = frozenset({
 })  # fmt: skip
 _INERT_METHODS = frozenset({
     "absolute", "endswith", "exists", "format", "get", "glob", "items", "iterdir", "join", "keys", "lower",
-    "read", "read_bytes", "read_text", "resolve", "rglob", "setter", "split", "splitlines", "startswith",
+    "read", "read_bytes", "read_text", "resolve", "rglob", "split", "splitlines", "startswith",
     "strip", "upper", "values",
 })  # fmt: skip
 _CONTAINER_TYPES = frozenset({"dict", "list", "set", "defaultdict", "Counter", "OrderedDict"})
@@ -44,7 +44,7 @@ class Conduct(NamedTuple):
     """The file's own lists, dicts and sets that it changes."""
 
 
-def makes_container(statement: ast.stmt) -> bool:
+def makes_container(statement: ast.AST) -> bool:
     if not isinstance(statement, ast.Assign | ast.AnnAssign):
         return False
     if isinstance(statement.value, ast.Call):
@@ -52,7 +52,7 @@ def makes_container(statement: ast.stmt) -> bool:
     return isinstance(statement.value, _DISPLAYS)
 
 
-def conduct(statement: ast.stmt, containers: Container[str], resolve: Callable[[ast.expr], str]) -> Conduct:
+def conduct(statement: ast.AST, containers: Container[str], resolve: Callable[[ast.expr], str]) -> Conduct:
     """`resolve` gives the full dotted name of a callable."""
     effect = Effect.NONE
     fills = set()
@@ -60,7 +60,7 @@ def conduct(statement: ast.stmt, containers: Container[str], resolve: Callable[[
         for subject, level in _actions(node):
             if (owner := _owner(subject)) in containers:
                 fills.add(owner)
-            elif isinstance(node, ast.Attribute | ast.Subscript) or not _is_inert(resolve(subject)):
+            elif isinstance(node, ast.Attribute | ast.Subscript) or not _is_inert(resolve(subject), level):
                 effect = max(effect, level)
     return Conduct(effect, fills)
 
@@ -88,7 +88,7 @@ def callee(node: ast.expr) -> ast.expr:
 
 
 def _owner(node: ast.expr) -> str:
-    """`TABLE` for `TABLE[key]` and `TABLE.update`; nothing for what may lie outside it, like `HOOKS[0].run`."""
+    """`TABLE` for `TABLE[key]` and `TABLE.update`; nothing for `TABLE[key].run`, which may do more."""
     inner = node.value if isinstance(node, ast.Attribute | ast.Subscript) else None
     if isinstance(node, ast.Attribute) and node.attr in ("append", "add", "extend"):
         while isinstance(inner, ast.Subscript | ast.Call):
@@ -96,8 +96,9 @@ def _owner(node: ast.expr) -> str:
     return inner.id if isinstance(inner, ast.Name) else ""
 
 
-def _is_inert(name: str) -> bool:
+def _is_inert(name: str, level: Effect) -> bool:
     owner, dot, method = name.rpartition(".")
     if not dot:
         return name in _INERT_BUILTINS
-    return is_product(owner) or name.startswith(_INERT_MODULES) or method in _INERT_METHODS
+    is_query = level is Effect.POSSIBLE and method in _INERT_METHODS
+    return is_query or method in ("setter", "deleter") or is_product(owner) or name.startswith(_INERT_MODULES)

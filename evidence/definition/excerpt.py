@@ -1,12 +1,11 @@
 """The few lines that show how a part of a definition changed. Nothing is executed."""
 
 import ast
-from collections.abc import Iterable
 from difflib import unified_diff
 from importlib.util import decode_source
 
 from evidence.definition.effects import Effect
-from evidence.definition.source import EFFECTS, SourceFile
+from evidence.definition.source import EFFECTS, SourceFile, first_line
 from evidence.definition.syntax import is_remark
 from evidence.errors import StepDefinitionError
 from evidence.records.plan import Part
@@ -32,11 +31,11 @@ def _lines(content: bytes, name: str | None) -> list[str]:
     """The lines of a definition, or of the whole file, less those that hold only a comment or a docstring."""
     source = SourceFile("", content, {})
     text = decode_source(content).split("\n")
-    numbers = sorted({number for node in _nodes(source, name) for number in _code_lines(node)})
+    numbers = sorted({number for node in _nodes(source, name) for number in _code_lines(node, text)})
     return [text[number - 1].rstrip() for number in numbers]
 
 
-def _nodes(source: SourceFile, name: str | None) -> Iterable[ast.AST]:
+def _nodes(source: SourceFile, name: str | None) -> list[ast.stmt | ast.Lambda]:
     if name is None:
         return [unit.node for unit in source.units]
     if name == EFFECTS:
@@ -50,16 +49,18 @@ def _nodes(source: SourceFile, name: str | None) -> Iterable[ast.AST]:
     return [node for node in inside if isinstance(node, ast.FunctionDef) and node.name == last]
 
 
-def _code_lines(root: ast.AST) -> set[int]:
-    code: set[int] = set()
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        if is_remark(node):
-            continue
-        pending += ast.iter_child_nodes(node)
+def _code_lines(root: ast.stmt | ast.Lambda, text: list[str]) -> set[int]:
+    in_strings: set[int] = set()
+    in_remarks: set[int] = set()
+    for node in ast.walk(root):
         if isinstance(node, ast.Constant | ast.JoinedStr):
-            code.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
-        elif line := getattr(node, "lineno", None):
-            code.add(line)
-    return code
+            in_strings.update(_span(node))
+        elif isinstance(node, ast.Expr) and is_remark(node):
+            in_remarks.update(_span(node))
+    lines = range(first_line(root), _span(root).stop)
+    code = {number for number in lines if text[number - 1].lstrip()[:1] not in ("", "#")}
+    return (code | in_strings) - in_remarks | {root.lineno}
+
+
+def _span(node: ast.stmt | ast.expr) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)

@@ -45,6 +45,11 @@ def is_product(dotted_name: str) -> bool:
     return dotted_name.partition(".")[0] == PRODUCT
 
 
+def is_step(value: object) -> bool:
+    """Whether a value is one of this product's wrappers around a user's function."""
+    return is_product(type(value).__module__) and callable(value) and hasattr(value, "__wrapped__")
+
+
 def project_path(path: str, root: str) -> str:
     return os.path.relpath(path, root).replace(os.sep, "/")
 
@@ -59,9 +64,11 @@ def namespace_of(module: object) -> Namespace:
 
 def loaded_modules(root: str) -> Iterator[tuple[str, Namespace]]:
     """The project path and the variables of each project module that has been imported."""
-    root = os.path.abspath(root)
     for module in list(sys.modules.values()):
         namespace = namespace_of(module)
         path = namespace.get("__file__")
-        if isinstance(path, str) and path.startswith(root) and is_project_file(path, root):
-            yield project_path(path, root), namespace
+        is_imported = (
+            isinstance(path, str) and os.path.isabs(path) and namespace.get("__name__") != "__main__"
+        )
+        if is_imported and is_project_file(namespace["__file__"], root):
+            yield project_path(namespace["__file__"], root), namespace

@@ -1,7 +1,9 @@
 """Which project files an import would load, found without importing anything."""
 
+import ast
 import os
 import sys
+from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import resolve_name
 from typing import NamedTuple
@@ -33,12 +35,29 @@ class Imported(NamedTuple):
     """Or the library that it loads, unless that is part of Python or of this product."""
 
 
+def computed_import(call: ast.Call) -> Import | None:
+    """What a call of `import_module` may load, or None if that might be anything."""
+    match (
+        call.args[0],
+        [*call.args[1:2], *(given.value for given in call.keywords if given.arg == "package")],
+    ):
+        case ast.Constant(str(name)), [ast.Constant(str(package))] if name.startswith("."):
+            return Import(package + name, None, None)
+        case ast.Constant(str(name)), _:
+            return Import(name, None, None)
+        case ast.JoinedStr([ast.Constant(str(start)), *_]) | ast.BinOp(ast.Constant(str(start))), _:
+            return Import(start.rpartition(".")[0] or ".", "*", None) if "." in start else None
+    return None
+
+
 class ModuleFinder:
     def __init__(self, root: str) -> None:
         self._root = root
         self._found: dict[str, Module | None] = {}
+        self.follow = cache(self._follow)
+        self.loaded_inside = cache(self._loaded_inside)
 
-    def follow(self, entry: Import, package: str) -> Imported:
+    def _follow(self, entry: Import, package: str) -> Imported:
         try:
             name = resolve_name(entry.module, package)
         except ImportError:  # a relative import outside any package loads nothing
@@ -49,13 +68,18 @@ class ModuleFinder:
         chain = [self.find(".".join(names[: length + 1])) for length in range(len(names))]
         modules = [module for module in chain if module]
         if entry.member == "*" and chain[-1]:
-            modules += self.members(chain[-1])  # its `__all__` may name any of them
+            modules += self._members(chain[-1])  # its `__all__` may name any of them
         # A project folder without code, such as `yaml/`, gives way to a library of the same name.
         ours = any(module.file for module in modules)
         is_library = not (ours or is_product(name) or names[0] in sys.stdlib_module_names)
         return Imported(modules, ".".join(names) if is_library and not self._is_loaded(chain[-1]) else None)
 
-    def members(self, package: Module) -> list[Module]:
+    def _loaded_inside(self, package: Module) -> list[Module]:
+        """The modules anywhere inside a package that have been imported."""
+        names = sorted(name for name in sys.modules if name.startswith(f"{package.name}."))
+        return [module for name in names if (module := self.find(name))]
+
+    def _members(self, package: Module) -> list[Module]:
         """The modules and packages directly inside a package."""
         names = {entry.partition(".")[0] for folder in package.folders for entry in os.listdir(folder)}
         found = (self.find(f"{package.name}.{name}") for name in sorted(names - {"", "__init__"}))

@@ -8,7 +8,8 @@ from pathlib import Path
 from evidence.definition.data import Mask, Survey, survey
 from evidence.definition.location import Namespace, is_project_file, loaded_modules, project_path
 from evidence.definition.modules import ModuleFinder
-from evidence.definition.source import SourceFile
+from evidence.definition.source import SourceFile, Unit
+from evidence.definition.templates import Template, templates_in
 
 INSTALLED = "<installed>/"
 """Starts the name of a file outside the project, in which a step is defined."""
@@ -21,6 +22,7 @@ class Project:
         self.modules = ModuleFinder(self.root)
         self._mask = mask
         self._sources: dict[str, SourceFile] = {}
+        self._templates: dict[Unit, list[Template]] = {}
         self._surveys: dict[int, tuple[Survey, object]] = {}
 
     @cached_property
@@ -47,6 +49,11 @@ class Project:
             content = Path(filename).read_bytes()
             self._sources[path] = SourceFile(path, content, namespace, namespace.get("__package__") or "")
         return self._sources[path]
+
+    def templates(self, source: SourceFile, unit: Unit) -> list[Template]:
+        if unit not in self._templates:
+            self._templates[unit] = list(templates_in(unit, source, {}))
+        return self._templates[unit]
 
     def survey(self, value: object) -> Survey:
         if id(value) not in self._surveys:

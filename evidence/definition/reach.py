@@ -3,15 +3,17 @@
 import ast
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from functools import partial
 from types import FunctionType, ModuleType
 
+from evidence.definition.data import Code, kept_values
 from evidence.definition.effects import Effect
 from evidence.definition.location import is_product, namespace_of
-from evidence.definition.modules import Module
+from evidence.definition.modules import Module, computed_import
 from evidence.definition.project import Project
 from evidence.definition.source import EFFECTS, SourceFile, Unit
+from evidence.definition.state import cells
 from evidence.definition.templates import Template, templates_in
 from evidence.definition.uses import Import, defaults
 from evidence.records.canonical import Digest, digest_of
@@ -46,14 +48,14 @@ class Reach:
 
     def cover_command(self, name: str) -> None:
         """Cover a step that runs no Python."""
-        self._code[f"{self._home.path}:{name}"] = [self._step.digest]
+        self._note_code(self._home, name, self._step)
         self._note_text(self._home, self._step)
 
-    def cover_function(self, name: str, kept: dict[str, object], free: Iterable[str]) -> None:
-        """Cover a Python step, with the values that it keeps for its `free` variables."""
+    def cover_function(self, function: FunctionType, decorated: Callable[..., object]) -> None:
+        """Cover a Python step. `decorated` is what any decorators under `@ev.step` made of `function`."""
         home = self._home
-        self._definition(home, name, [self._step], frozenset(free))
-        for variable, value in kept.items():
+        self._function(home, function, [self._step])
+        for variable, value in kept_values(decorated).items():
             self._value(home, variable, value)
         for entry in home.unnamed_imports:
             self._import(home, entry)
@@ -87,26 +89,35 @@ class Reach:
             chosen = {*units, *(u for group in versions if len(group) > 1 for u in group if not u.is_import)}
             self._definition(source, EFFECTS, [unit for unit in source.units if unit in chosen])
 
-    def _definition(
-        self, source: SourceFile, name: str, units: list[Unit], free: frozenset[str] = frozenset()
-    ) -> None:
+    def _definition(self, source: SourceFile, name: str, units: list[Unit]) -> None:
         for unit in units:
-            if not _goes_without_saying(unit) and self._is_new(source, name, unit.node):
-                self.files.add(source.path)
-                self._code.setdefault(f"{source.path}:{name}", []).append(unit.digest)
-            self._follow(source, unit, free)
+            if not _goes_without_saying(unit):
+                self._note_code(source, name, unit)
+            self._follow(source, unit)
 
-    def _follow(self, source: SourceFile, unit: Unit, free: frozenset[str] = frozenset()) -> None:
-        if not self._is_new(unit.node):
+    def _function(self, source: SourceFile, function: FunctionType, units: list[Unit]) -> None:
+        """Cover a function apart from the statement that it stands in."""
+        for unit in units:
+            self._note_code(source, function.__code__.co_qualname, unit)
+            self._follow(source, unit, cells(function))
+
+    def _follow(self, source: SourceFile, unit: Unit, closure: Mapping[str, object] | None = None) -> None:
+        if not self._is_new(unit):
             return
-        self._note_text(source, unit)
+        self._note_text(source, unit, closure)
         self._imports_of(source, unit)
         if _can_reach_any_name(unit):
             self._queue.append(partial(self._whole, source))
-        self._queue.extend(partial(self._name, source, name) for name in sorted(unit.uses.names - free))
+        names = unit.uses.names.difference(closure or ())
+        self._queue.extend(partial(self._name, source, name) for name in sorted(names))
 
-    def _note_text(self, source: SourceFile, unit: Unit) -> None:
-        self.templates.update(templates_in(unit, source))
+    def _note_code(self, source: SourceFile, name: str, unit: Unit) -> None:
+        self.files.add(source.path)
+        self._code.setdefault(f"{source.path}:{name}", []).append(unit.digest)
+
+    def _note_text(self, source: SourceFile, unit: Unit, closure: Mapping[str, object] | None = None) -> None:
+        found = templates_in(unit, source, closure) if closure else self._project.templates(source, unit)
+        self.templates.update(found)
         self.paths |= unit.uses.paths
 
     def _name(self, source: SourceFile, name: str) -> None:
@@ -125,21 +136,19 @@ class Reach:
         self.paths |= found.paths
         self._queue.extend(partial(self._live_code, code) for code in found.code)
 
-    def _live_code(self, code: FunctionType | type | ModuleType) -> None:
+    def _live_code(self, code: Code) -> None:
         """Cover the source of a function, class or module that data refers to."""
-        if isinstance(code, ModuleType):
-            self._import(self._home, Import(namespace_of(code).get("__name__", ""), None, None))
-            return
         if isinstance(code, FunctionType):
             namespace, filename = code.__globals__, code.__code__.co_filename
         else:
-            namespace = namespace_of(sys.modules.get(code.__module__))
-            filename = namespace["__file__"]
+            namespace = namespace_of(code if isinstance(code, ModuleType) else sys.modules[code.__module__])
+            filename = namespace.get("__file__") or ""
         at_home = namespace is self._home.namespace and not filename.startswith("<")
         source = self._home if at_home else self._project.source_at(filename, namespace)
         if source is None:
-            self._library(self._home, Import(namespace.get("__name__", ""), None, None))
-        elif source is not self._home:
+            if not filename.startswith("<") and (name := namespace.get("__name__")):
+                self._import(self._home, Import(name, None, None))
+        elif source is not self._home or isinstance(code, ModuleType):
             self._whole(source)
         elif isinstance(code, FunctionType):
             self._live_function(source, code)
@@ -152,8 +161,8 @@ class Reach:
         if "<" not in name:
             if self._original not in nodes:
                 self._name(source, name.partition(".")[0])
-        elif units := [source.unit(node) for node in nodes if node is not self._original]:
-            self._definition(source, name, units, frozenset(function.__code__.co_freevars))
+        else:
+            self._function(source, function, [source.unit(n) for n in nodes if n is not self._original])
 
     def _whole(self, source: SourceFile) -> None:
         if not self._is_new(source):
@@ -173,23 +182,12 @@ class Reach:
         for entry in unit.uses.imports:
             self._import(source, entry)
         for call in unit.uses.calls:
-            if call.args and source.resolve(call.func) in _IMPORTERS:
-                self._computed_import(source, call)
-
-    def _computed_import(self, source: SourceFile, call: ast.Call) -> None:
-        match call.args[0]:
-            case ast.Constant(value=str(name)):
-                match [*call.args[1:2], *(k.value for k in call.keywords if k.arg == "package")]:
-                    case [ast.Constant(value=str(package))] if name.startswith("."):
-                        name = package + name
-                self._import(source, Import(name, None, None))
-            case ast.JoinedStr([ast.Constant(str(start)), *_]) | ast.BinOp(ast.Constant(str(start))) if (
-                "." in start
-            ):
-                self._import(source, Import(start.rpartition(".")[0] or ".", "*", None))
-            case _:
-                for path in self._project.loaded:
-                    self._queue.append(partial(self._file, path, ""))
+            if not call.args or source.resolve(call.func) not in _IMPORTERS:
+                continue
+            if computed := computed_import(call):
+                self._import(source, computed)
+            else:
+                self._queue.extend(partial(self._file, path, "") for path in self._project.loaded)
 
     def _import(self, source: SourceFile, entry: Import) -> None:
         modules = self._library(source, entry)
@@ -198,10 +196,9 @@ class Reach:
         # `import lib` also gives `lib.stats` to a file once any other file has imported that.
         bound = modules[:1] if entry.name == entry.target else modules[-1:]
         for package in (module for module in bound if module.folders):
-            for name in sorted(sys.modules):
-                inner = name.removeprefix(f"{package.name}.")
-                if inner != name and source.may_read_attributes(inner.split(".")):
-                    self._queue.append(partial(self._module, self._project.modules.find(name)))
+            for inner in self._project.modules.loaded_inside(package):
+                if source.may_read_attributes(inner.name.removeprefix(f"{package.name}.").split(".")):
+                    self._queue.append(partial(self._module, inner))
 
     def _library(self, source: SourceFile, entry: Import) -> list[Module]:
         """Note the library that an import loads, and return the project modules that it loads."""
@@ -210,8 +207,8 @@ class Reach:
             self.imports.add(library)
         return modules
 
-    def _module(self, module: Module | None) -> None:
-        if module and module.file:
+    def _module(self, module: Module) -> None:
+        if module.file:
             self._file(module.file, module.package)
 
     def _file(self, path: str, package: str) -> None:
@@ -238,7 +235,7 @@ def _can_reach_any_name(unit: Unit) -> bool:
     return bool(
         uses.names & _ANY_NAME
         or uses.attributes & _ANY_NAME_ATTRIBUTES
-        or ("__name__" in uses.names and "modules" in uses.attributes | uses.names)
+        or (uses.names & {"__name__", "sys"} and "modules" in uses.attributes | uses.names)
     )
 
 

@@ -5,11 +5,11 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from copy import copy
-from functools import cached_property
-from types import CodeType, FunctionType, ModuleType
+from functools import cached_property, partial
+from types import CodeType, FunctionType
 
 from evidence.definition.effects import Conduct, Effect, callee, conduct, makes_container
-from evidence.definition.location import PRODUCT, Namespace, is_product, namespace_of
+from evidence.definition.location import PRODUCT, Namespace, is_product, is_step, namespace_of
 from evidence.definition.syntax import code_digest, is_remark
 from evidence.definition.uses import Function, Import, Uses, dotted, imports_of
 from evidence.errors import StepDefinitionError
@@ -17,7 +17,6 @@ from evidence.errors import StepDefinitionError
 EFFECTS = "<module>"
 """The name of the part that holds a file's statements with side effects."""
 
-_MAIN_TESTS = ("__name__ == '__main__'", "'__main__' == __name__")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -68,7 +67,7 @@ class SourceFile:
         return Unit(node, self._docstrings)
 
     def _index(self) -> None:
-        """Also takes `@ev.step(…)` off each step: its options are keyed apart from its code, or not at all."""
+        """Also takes `@ev.step(…)` off each step: its options are keyed apart, or not at all."""
         functions = []
         for node in _statements(self._tree.body):
             match node:
@@ -99,8 +98,10 @@ class SourceFile:
     def product_name(self, node: ast.expr) -> str | None:
         """`sh` for an expression that means `evidence.sh`, however that was imported; and so on."""
         value = self.live_value(node)
-        if isinstance(value, FunctionType):
-            return value.__name__ if is_product(value.__module__ or "") else None
+        if isinstance(value, partial):
+            value = value.func
+        if isinstance(value, FunctionType):  # perhaps one made by another, as in `large = ev.step(threads=8)`
+            return value.__qualname__.partition(".")[0] if is_product(value.__module__ or "") else None
         name = self.resolve(node)
         starred = f"{PRODUCT}.*" in self._imports and "." not in name
         return name.rpartition(".")[2] if starred or is_product(name) else None
@@ -137,21 +138,17 @@ class SourceFile:
 
     @cached_property
     def _conduct(self) -> dict[Unit, Conduct]:
-        containers = {name for unit in self.units if makes_container(unit.node) for name in unit.bound}  # type: ignore[arg-type]
+        containers = {name for unit in self.units if makes_container(unit.node) for name in unit.bound}
         return {
-            unit: conduct(unit.node, containers, self.resolve)  # type: ignore[arg-type]
+            unit: conduct(unit.node, containers, self.resolve)
             for unit in self.units
             if unit.node not in self._entry_points and not self._makes_step(unit)
         }
 
     def _makes_step(self, unit: Unit) -> bool:
-        if not isinstance(unit.node, ast.Assign):
-            return False
         values = [self.namespace.get(name) for name in unit.bound]
-        return bool(values) and all(
-            not isinstance(value, ModuleType) and is_product(type(value).__module__) and callable(value)
-            for value in values
-        )
+        is_definition = isinstance(unit.node, ast.Assign | ast.FunctionDef) and bool(values)
+        return is_definition and all(is_step(value) for value in values)
 
     @cached_property
     def definitions(self) -> dict[str, list[Unit]]:
@@ -170,7 +167,9 @@ class SourceFile:
     @cached_property
     def unnamed_imports(self) -> list[Import]:
         """Module-level imports that the file never names: star imports, and those made for an effect."""
-        named = set().union(*(unit.uses.names for unit in self.units), self._decorator_names)
+        main_blocks = [node for node in self._tree.body if _is_main_block(node)]
+        surveys = [*(unit.uses for unit in self.units), *map(Uses, main_blocks)]
+        named = self._decorator_names.union(*(uses.names for uses in surveys))
         at_top = [unit for unit in self.units if not isinstance(unit.node, Function | ast.ClassDef)]
         return [entry for unit in at_top for entry in unit.uses.imports if entry.name not in named]
 
@@ -185,9 +184,10 @@ class SourceFile:
         return set().union(*(unit.uses.attributes for unit in self.units))
 
 
-def first_line(node: ast.AST) -> int:
+def first_line(node: ast.stmt | ast.Lambda) -> int:
     """Where a statement starts, decorators included."""
-    return int(min(part.lineno for part in [node, *getattr(node, "decorator_list", ())]))  # type: ignore[union-attr]
+    decorators: list[ast.expr] = getattr(node, "decorator_list", [])
+    return decorators[0].lineno if decorators else node.lineno
 
 
 def _parse(path: str, content: bytes) -> ast.Module:
@@ -204,7 +204,7 @@ def _parse(path: str, content: bytes) -> ast.Module:
 def _run_on_import(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
     """The statements that run when a file is imported, with one statement for each imported name."""
     for node in body:
-        if isinstance(node, ast.If) and _is_main_test(node.test):
+        if isinstance(node, ast.If) and _is_main_block(node):
             yield from _run_on_import(node.orelse)
         elif isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
@@ -215,8 +215,12 @@ def _run_on_import(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
             yield node
 
 
-def _is_main_test(test: ast.expr) -> bool:
-    return isinstance(test, ast.Compare) and ast.unparse(test) in _MAIN_TESTS
+def _is_main_block(node: ast.stmt) -> bool:
+    match node:
+        case ast.If(ast.Compare(left, [ast.Eq()], [right])):
+            sides = {side.value if isinstance(side, ast.Constant) else dotted(side) for side in (left, right)}
+            return sides == {"__name__", "__main__"}
+    return False
 
 
 def _statements(body: Iterable[ast.AST]) -> Iterator[ast.AST]:

@@ -10,7 +10,7 @@ from itertools import chain
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from evidence.definition.location import is_library_file, namespace_of
+from evidence.definition.location import is_library_file, is_step, namespace_of
 
 _BOOKKEEPING = re.compile(r"_\w+_|_abc_impl|_is_protocol|_is_runtime_protocol")
 
@@ -67,7 +67,7 @@ def _attributes(value: object) -> dict[str, object]:
         return {}
 
 
-def _code_state(value: object) -> State | None:
+def _code_state(value: Any) -> State | None:
     if isinstance(value, ModuleType):
         return State("module", [namespace_of(value).get("__name__")])
     if isinstance(value, FunctionType):
@@ -81,9 +81,7 @@ def _code_state(value: object) -> State | None:
         return State("function", [_reference(value), *(() if isinstance(owner, ModuleType) else [owner])])
     if isinstance(value, CodeType):
         return State("bytecode", [value.co_code, value.co_consts, value.co_names])
-    if isinstance(value, staticmethod | classmethod):
-        return State("wrapper", [value.__func__])
-    if not is_users(type(value)) and callable(value) and hasattr(value, "__wrapped__"):
+    if isinstance(value, staticmethod | classmethod) or is_step(value):
         return State("wrapper", [value.__wrapped__])
     return None
 
@@ -117,12 +115,15 @@ def _class_members(kind: type) -> Iterator[object]:
 def _array_state(value: Any) -> State | None:
     """NumPy and pandas values by their contents, whatever their layout in memory."""
     numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
+    if numpy and isinstance(value, numpy.str_):
+        return State("array", [str(value)])
     if numpy and type(value) in (numpy.ndarray, numpy.memmap):
         if value.dtype.kind in "biufcmMS" and value.dtype.char not in "gG":  # long doubles have padding
             contents = sha256(numpy.ascontiguousarray(value).reshape(-1).view("u1")).digest()
         else:
             contents = value.astype(str).tolist() if value.dtype.char in "gG" else value.tolist()
-        return State("array", [str(value.dtype), value.shape, contents])
+        dtype = "text" if value.dtype.kind == "U" else str(value.dtype)  # a width would undo the masking
+        return State("array", [dtype, value.shape, contents])
     if pandas and isinstance(value, pandas.DataFrame):
         columns = [_column(column, numpy) for _, column in value.items()]
         return State("frame", [type(value), value.columns, value.index, columns, value.attrs])
@@ -157,7 +158,8 @@ def _object_state(value: Any) -> State:
     reducer = copyreg.dispatch_table.get(kind)
     recipe: Any = reducer(value) if reducer else value.__reduce_ex__(4)
     if isinstance(recipe, str):
-        return State("named", [kind, recipe])
+        held = _attributes(value) if is_users(kind) else _attributes(value).get("__wrapped__")
+        return State("named", [kind if is_users(kind) else kind.__module__, recipe, held])
     maker, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
     # A class may leave attributes out of its pickle that a step can still read.
     hidden = _attributes(value) if is_users(kind) else None

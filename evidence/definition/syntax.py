@@ -37,7 +37,7 @@ def encode(nodes: Sequence[ast.AST], docstrings: bool = False) -> str:
         elif isinstance(item, ast.AST):
             pieces.append(f"{type(item).__name__}(")
             pending.append(")")
-            for field in _fields_backwards(type(item)):
+            for field in _fields_backwards(item._fields):
                 value = getattr(item, field, None)
                 if isinstance(value, list):
                     value = _meaningful(value, docstrings)
@@ -58,8 +58,8 @@ def _meaningful(nodes: Sequence[object], docstrings: bool) -> list[object]:
 
 
 @cache
-def _fields_backwards(node_type: type[ast.AST]) -> list[str]:
-    return sorted(set(node_type._fields) - _COSMETIC_FIELDS, reverse=True)
+def _fields_backwards(fields: tuple[str, ...]) -> list[str]:
+    return sorted(set(fields) - _COSMETIC_FIELDS, reverse=True)
 
 
 def _literal(value: object) -> str:

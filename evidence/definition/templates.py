@@ -1,7 +1,7 @@
 """The `ev.sh` calls in a piece of code."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from evidence.definition.source import SourceFile, Unit
@@ -30,14 +30,14 @@ class Lowered(NamedTuple):
     constants: dict[str, object]
 
 
-def templates_in(unit: Unit, source: SourceFile) -> Iterator[Template]:
+def templates_in(unit: Unit, source: SourceFile, closure: Mapping[str, object]) -> Iterator[Template]:
     for call in unit.uses.calls:
         if call.args and source.product_name(call.func) == "sh":
             names = tuple(keyword.arg for keyword in call.keywords if keyword.arg)
             yield Template(
-                text=_Text(unit, source).of(call.args[0]),
+                text=_Text(unit, source, closure).of(call.args[0]),
                 extra_names=names if len(names) == len(call.keywords) else None,
-                literal=isinstance(call.args[0], ast.Constant),
+                literal=isinstance(call.args[0], ast.Constant) and isinstance(call.args[0].value, str),
                 file=source.path,
                 line=call.lineno,
             )
@@ -61,7 +61,8 @@ def lower(unit: Unit, source: SourceFile) -> Lowered | None:
 class _Text:
     """As much of a string as can be read off the code: enough to see which programs a command starts."""
 
-    def __init__(self, unit: Unit, source: SourceFile) -> None:
+    def __init__(self, unit: Unit, source: SourceFile, closure: Mapping[str, object]) -> None:
+        self._closure = closure
         self._uses = unit.uses
         self._source = source
         self._followed: set[str] = set()
@@ -92,7 +93,7 @@ class _Text:
             case ast.Call(func=function, args=[value]) if dotted(function).endswith("dedent"):
                 return self.of(value, depth)
             case ast.Name() | ast.Attribute() if dotted(node).partition(".")[0] in self._uses.names:
-                live = self._source.live_value(node)
+                live = self._closure.get(dotted(node), self._source.live_value(node))
                 return live if isinstance(live, str) else UNKNOWN
             case ast.Name(id=name) if name not in self._followed:
                 self._followed.add(name)

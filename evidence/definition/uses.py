@@ -1,6 +1,7 @@
 """What a piece of code takes from outside itself."""
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,10 @@ from evidence.definition.syntax import is_remark
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+# pandas and statsmodels look names up for their caller: `query("p < @ALPHA")`, `ols("y ~ scale(x)")`.
+_QUERY_NAME = re.compile(r"(?<![\w@])@(\w+)")
+_FORMULA = re.compile(r"[\w)]\s?~\s?[\w(-]")
 
 
 class Import(NamedTuple):
@@ -89,7 +94,7 @@ class Uses:
         self.assignments: list[ast.Assign | ast.AugAssign | ast.AnnAssign] = []
         self.paths: set[str] = set()
         self.names: set[str] = set()
-        """The module-level and built-in names that it reads. A function's own variables are not among them."""
+        """The module-level and built-in names that it reads: not a function's own variables."""
         scope = self._scan([node], _Scope())
         self.names |= scope.read
         self.bound = scope.bound
@@ -101,8 +106,8 @@ class Uses:
             if isinstance(node, ast.Name):
                 (scope.read if isinstance(node.ctx, ast.Load) else scope.bound).add(node.id)
             elif isinstance(node, ast.Constant):
-                if isinstance(node.value, str) and node.value.startswith(("/", "~/")):
-                    self.paths.add(node.value)
+                if isinstance(node.value, str):
+                    self._note_text(node.value, scope)
             elif isinstance(node, ast.Attribute):
                 self.attributes.add(node.attr)
                 pending.append(node.value)
@@ -119,19 +124,26 @@ class Uses:
     ) -> list[ast.AST]:
         """Returns the parts of the node that belong to the outer scope."""
         if isinstance(node, Comprehension):
-            outer.read |= self._scan(ast.iter_child_nodes(node), _Scope()).free()
-            outer.read |= Uses(node.generators[0].iter).names
-            return []
+            first = node.generators[0]
+            inside = [child for child in ast.iter_child_nodes(node) if child is not first]
+            outer.read |= self._scan([first.target, *first.ifs, *inside], _Scope()).free()
+            return [first.iter]
         if not isinstance(node, ast.Lambda):
             outer.bound.add(node.name)
         if isinstance(node, ast.ClassDef):
-            inner = self._scan(node.body, _Scope())
-            outer.read |= inner.read
-            self.names |= inner.read & inner.bound  # `X = X` in a class body reads the module's X
+            outer.read |= self._scan(node.body, _Scope()).read  # its own names hide nothing from its methods
             return [*node.decorator_list, *node.bases, *node.keywords]
         body = node.body if isinstance(node.body, list) else [node.body]
         outer.read |= self._scan(body, _Scope(parameter.arg for parameter in parameters(node))).free()
         return [*header(node)]
+
+    def _note_text(self, text: str, scope: _Scope) -> None:
+        if text.startswith(("/", "~/")):
+            self.paths.add(text)
+        if "@" in text:
+            scope.read.update(_QUERY_NAME.findall(text))
+        if "~" in text and _FORMULA.search(text):
+            scope.read.update(re.findall(r"\w+", text))
 
     def _note(self, node: ast.AST, scope: _Scope) -> None:
         if isinstance(node, ast.Call):
