@@ -1,13 +1,15 @@
-"""Comparing the content of two files: through their layers of packing, then by the rule for what is inside."""
+"""Comparing two files' content: through their layers of packing, then by the rule for what is inside."""
 
 import os
+from functools import partial
 from typing import NamedTuple
 
 from evidence.errors import UsageError
 from evidence.records.plan import IgnoreLines, Tolerance
 from verify.compare.contrast import bytes_difference, lines_difference
 from verify.compare.declared import Nearness, difference_ignoring
-from verify.compare.rules import Label, Rule, candidates
+from verify.compare.formats import archive
+from verify.compare.rules import BUILT_IN, Label, Rule, choose
 from verify.compare.streams import GZIP_MAGIC, Allowance, NotText, Stream, gunzipped, starts_with, text_lines
 
 DEEPEST_PACKING = 8
@@ -65,9 +67,12 @@ class _Pass:
             self._used["gzip"] = None
             was, now = gunzipped(was, self._allowance), gunzipped(now, self._allowance)
             return self._difference(was, now, label, depth + 1)
-        rule = next((rule for rule in candidates(label) if starts_with(was, rule.magic)), None)
+        rule = choose(label, was, now)
         if self._declared:
             return self._as_declared(was, now, rule, self._declared)
+        if archive.is_zip(was, label.name) and (rule is None or rule in BUILT_IN):
+            self._used["zip"] = None
+            return archive.difference(was, now, self._allowance, partial(self._member, depth=depth + 1))
         if rule is None:
             return bytes_difference(was, now)
         if rule.name in _ALWAYS_GZIPPED and list(self._used) == ["gzip"]:
@@ -75,6 +80,9 @@ class _Pass:
         self._used[rule.name] = None
         found = rule.difference(was, now)
         return None if found is None else str(found) or "the rule found a difference"
+
+    def _member(self, was: Stream, now: Stream, name: str, depth: int) -> str | None:
+        return self._difference(was, now, Label(name), depth)
 
     def _as_declared(
         self, was: Stream, now: Stream, rule: Rule | None, declared: IgnoreLines | Tolerance

@@ -10,6 +10,9 @@ from verify.compare.streams import Line, Stream
 WIDEST_EXCERPT = 160
 _LEAD = 40
 
+MARKUP = b"\xff"
+"""Starts a line that stands for a document's structure. No UTF-8 text can be mistaken for one."""
+
 
 def common_prefix(was: bytes, now: bytes) -> int:
     """Its length. Halving leaves the byte-by-byte work to C."""
@@ -22,23 +25,29 @@ def common_prefix(was: bytes, now: bytes) -> int:
 
 def contrast(where: int | str, was: bytes | None, now: bytes | None) -> str:
     """A place, then the old and the new text there. None stands for text that has ended."""
-    column = common_prefix(was or b"", now or b"")
-    if was and now and was.rstrip(b"\r\n") == now.rstrip(b"\r\n"):
-        was, now = (text.replace(b"\r", rb"\r").replace(b"\n", rb"\n") for text in (was, now))
     place = f"line {where:,}" if isinstance(where, int) else where
-    return f"{place}\n- {excerpt(was, column)}\n+ {excerpt(now, column)}"
+    was, now = was or b"", now or b""
+    at = common_prefix(was, now)
+    if b"\0" in was or b"\0" in now:
+        old, new = (text[at : at + 16].hex(" ").encode() for text in (was, now))
+        return f"{place}\n- {excerpt(old)}\n+ {excerpt(new)}"
+    start = was.rfind(b"\n", 0, at) + 1
+    old, new = (b"".join(text[start:].partition(b"\n")[:2]).removeprefix(MARKUP) for text in (was, now))
+    if old.rstrip(b"\r\n") == new.rstrip(b"\r\n"):
+        old, new = (text.replace(b"\r", rb"\r").replace(b"\n", rb"\n") for text in (old, new))
+    return f"{place}\n- {excerpt(old, at - start)}\n+ {excerpt(new, at - start)}"
 
 
-def excerpt(text: bytes | None, column: int = 0) -> str:
+def excerpt(text: bytes, column: int = 0) -> str:
     """One short line that keeps the start of `text`, which names a record, and what is around `column`."""
-    if text is None:
+    if not text:
         return "(nothing)"
     text = text.rstrip(b"\r\n")
     if len(text) > WIDEST_EXCERPT and column > WIDEST_EXCERPT - _LEAD:
         text = text[:_LEAD] + b"..." + text[column - _LEAD : column + WIDEST_EXCERPT]
     if len(text) > WIDEST_EXCERPT:
         text = text[:WIDEST_EXCERPT] + b"..."
-    return text.decode(errors="backslashreplace").replace("\n", r"\n")
+    return text.decode(errors="backslashreplace")
 
 
 def lines_difference(
@@ -60,14 +69,6 @@ def bytes_difference(was: Stream, now: Stream, line: int = 1) -> str | None:
         line += old.count(b"\n")
         before = old
     at = common_prefix(old, new)
-    if b"\0" in old or b"\0" in new:
-        old, new = (block[at : at + 16].hex(" ").encode() for block in (old, new))
-        return contrast(f"byte {offset + at + 1:,}", old or None, new or None)
-    lead = (before + old[:at]).rpartition(b"\n")[2]
-    old_line = lead + _first_line(old[at:] + was.read(WIDEST_EXCERPT))
-    new_line = lead + _first_line(new[at:] + now.read(WIDEST_EXCERPT))
-    return contrast(line + old.count(b"\n", 0, at), old_line or None, new_line or None)
-
-
-def _first_line(text: bytes) -> bytes:
-    return b"".join(text.partition(b"\n")[:2])
+    is_binary = b"\0" in old or b"\0" in new
+    place = f"byte {offset + at + 1:,}" if is_binary else line + old.count(b"\n", 0, at)
+    return contrast(place, before + old + was.read(WIDEST_EXCERPT), before + new + now.read(WIDEST_EXCERPT))

@@ -1,13 +1,14 @@
 """Verdicts: on each output file, and on a node, which is as good as its weakest file."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from evidence.records.attachments import FileVerdict, NodeVerdict, Verdict
 from evidence.records.node import Entry
 from evidence.records.plan import Comparison, NotCompared
 from evidence.store.hashing import hash_file
 from verify.compare.content import Outcome, compare_content
+from verify.compare.indexes.judge import data_names, index_difference
 from verify.compare.rules import Label
 
 Locate = Callable[[Entry], str | None]
@@ -40,16 +41,23 @@ def compare_files(
     *,
     name: str | None = None,
 ) -> FileVerdict:
-    """Judge two files. The rule is chosen by `name`, which defaults to that of the first."""
+    """Judge two files. The rule is chosen by `name`, which defaults to that of the first.
+
+    An index is judged with the data file that lies beside it.
+    """
     name = name or os.path.basename(was)
     paths: dict[Entry, str] = {}
 
-    def entry(path: str, name: str) -> Entry:
-        found = Entry(name, "file", hash_file(path), os.path.getsize(path), "File", "", "out")
-        paths[found] = path
-        return found
+    def entries(path: str) -> Iterator[Entry]:
+        beside = [
+            pair for pair in zip(data_names(path), data_names(name), strict=False) if os.path.isfile(pair[0])
+        ]
+        for file, known_as in [(path, name), *beside]:
+            entry = Entry(known_as, "file", hash_file(file), os.path.getsize(file), "File", "", "out")
+            paths[entry] = file
+            yield entry
 
-    old, new = [entry(os.fspath(was), name)], [entry(os.fspath(now), name)]
+    old, new = list(entries(os.fspath(was))), list(entries(os.fspath(now)))
     return compare_outputs(old, new, paths.get, {"out": declared} if declared else {}).files[0]
 
 
@@ -63,6 +71,7 @@ class _Outputs:
     ) -> None:
         self._was = {(entry.port, entry.path): entry for entry in recorded}
         self._now = {(entry.port, entry.path): entry for entry in replayed}
+        self._by_path = {entry.path: entry for entry in recorded if entry.sha256}
         self._locate = locate
         self._declared = declared
         self._judged: dict[tuple[str, str], FileVerdict] = {}
@@ -92,11 +101,27 @@ class _Outputs:
         paths = self._paths(was, now)
         if paths is None:
             return "different", None, "the digests differ, and only digests could be compared"
-        outcome: Outcome = compare_content(*paths, _label(was), declared)
+        if data := self._data_of(was):
+            outcome = self._compare_indexes(was.path, paths, data)
+        else:
+            outcome = compare_content(*paths, _label(was), declared)
         rule = ", ".join(outcome.rules) or None
         if rule and outcome.difference is None:
             return "equal", rule, ""
         return "different", rule, outcome.difference or "the digests differ"
+
+    def _data_of(self, index: Entry) -> Entry | None:
+        """The output that this one is an index of, going by their names."""
+        return next((self._by_path[path] for path in data_names(index.path) if path in self._by_path), None)
+
+    def _compare_indexes(self, name: str, paths: tuple[str, str], data: Entry) -> Outcome:
+        key = data.port, data.path
+        if self._verdict(key).verdict not in ("identical", "equal"):
+            return Outcome([], f"it indexes {data.path}, which is not shown to be the same")
+        data_paths = self._paths(data, self._now[key])
+        if data_paths is None:
+            return Outcome([], f"the digests differ, and it cannot be judged without {data.path}")
+        return Outcome(["index"], index_difference(name, paths, data_paths))
 
     def _paths(self, was: Entry, now: Entry) -> tuple[str, str] | None:
         old = self._locate(was)

@@ -5,8 +5,10 @@ from functools import cache
 from typing import NamedTuple
 
 from evidence.errors import UsageError
+from verify.compare.formats import cram, notebook, png, svg
+from verify.compare.formats.binary import BAM, BCF
 from verify.compare.formats.headed import Sam, Vcf
-from verify.compare.streams import Line, Stream
+from verify.compare.streams import Line, Stream, starts_with
 
 ENTRY_POINTS = "evidence.rules"
 
@@ -16,7 +18,7 @@ class Rule(NamedTuple):
 
     name: str
     difference: Callable[[Stream, Stream], str | None]
-    """Describes the first difference in content, or gives None if there is none. Raising means `different`."""
+    """Describes the first difference in content, or gives None for none. Raising means `different`."""
     suffixes: tuple[str, ...] = ()
     media_types: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
@@ -36,13 +38,32 @@ class Label(NamedTuple):
     kind: str = ""
 
 
+def _pdf_difference(was: Stream, now: Stream) -> str | None:
+    try:
+        from verify.compare.formats import pdf
+    except ImportError:
+        raise ValueError("PDFs need the pdf extra: pip install 'evidence-replay[pdf]'") from None
+    return pdf.difference(was, now)
+
+
 _ALIGNMENTS = (".sam", ".bam", ".cram"), ("application/x-bam",)
 _VARIANTS = (".vcf", ".gvcf", ".bcf"), ("text/x-vcf",)
+_FIGURES = (".png", ".pdf"), ("image/png", "application/pdf")
 
 BUILT_IN = (
-    Rule("sam", Sam.difference, *_ALIGNMENTS, lines=Sam.lines, exact_columns=11),
-    Rule("vcf", Vcf.difference, *_VARIANTS, lines=Vcf.lines, exact_columns=5),
+    Rule("bam", BAM.difference, *_ALIGNMENTS, magic=BAM.magic),
+    Rule("cram", cram.difference, *_ALIGNMENTS, magic=cram.MAGIC + b"\3"),
+    Rule("sam", Sam.difference, *_ALIGNMENTS, magic=b"@", lines=Sam.lines, exact_columns=11),
+    Rule("bcf", BCF.difference, *_VARIANTS, magic=BCF.magic),
+    Rule("vcf", Vcf.difference, *_VARIANTS, magic=b"##fileformat=VCF", lines=Vcf.lines, exact_columns=5),
+    Rule("png", png.difference, *_FIGURES, magic=png.SIGNATURE),
+    Rule("pdf", _pdf_difference, *_FIGURES, magic=b"%PDF-"),
+    Rule("svg", svg.difference, (".svg", ".svgz", ".png"), ("image/svg+xml",), magic=b"<", lines=svg.lines),
+    Rule("notebook", notebook.difference, (".ipynb",), ("application/x-ipynb+json",), lines=notebook.lines),
 )
+
+_TAKEN_NAMES = {"gzip", "zip", "index", "ignore_lines", "tolerance", "not_compared"}
+_TAKEN_NAMES |= {rule.name for rule in BUILT_IN}
 
 _registered: dict[str, Rule] = {}
 
@@ -61,7 +82,7 @@ def _checked(rule: object, origin: str) -> Rule:
             f"the rule {rule.name!r} does not say which files it is for",
             'give suffixes, media_types or kinds as a tuple, such as suffixes=(".nii",)',
         )
-    if rule.name in {built_in.name for built_in in BUILT_IN}:
+    if rule.name in _TAKEN_NAMES:
         raise UsageError(f"{rule.name!r} is the name of a built-in rule", "give yours another name")
     return rule
 
@@ -84,8 +105,8 @@ def _installed() -> list[Rule]:
     return rules
 
 
-def candidates(label: Label) -> list[Rule]:
-    """The rules that may fit, best first: users' own, then by file name, then by media type."""
+def choose(label: Label, was: Stream, now: Stream) -> Rule | None:
+    """Users' own rules come first, then the file's name, then its media type. Its first bytes break ties."""
     name = label.name.lower()
     names = (name, name.removesuffix(".gz").removesuffix(".bgz"))
 
@@ -96,4 +117,7 @@ def candidates(label: Label) -> list[Rule]:
         return label.kind in rule.kinds or label.media_type in rule.media_types
 
     own = [rule for rule in (*_registered.values(), *_installed()) if by_name(rule) or by_kind(rule)]
-    return own + (list(filter(by_name, BUILT_IN)) or list(filter(by_kind, BUILT_IN)))
+    rules = own + (list(filter(by_name, BUILT_IN)) or list(filter(by_kind, BUILT_IN)))
+    return next(
+        (rule for rule in rules if starts_with(was, rule.magic) or starts_with(now, rule.magic)), None
+    )

@@ -48,15 +48,20 @@ class Allowance:
 class _Unpacked(io.RawIOBase):
     def __init__(self, source: Readable, allowance: Allowance) -> None:
         self._source = source
-        self._allowance = allowance
+        self.allowance = allowance
+        self._position = 0
 
     def readable(self) -> bool:
         return True
 
+    def tell(self) -> int:
+        return self._position
+
     def readinto(self, buffer: "WriteableBuffer") -> int:
         view = memoryview(buffer)
         data = self._source.read(len(view))
-        self._allowance.spend(len(data))
+        self.allowance.spend(len(data))
+        self._position += len(data)
         view[: len(data)] = data
         return len(data)
 
@@ -72,7 +77,7 @@ def gunzipped(stream: Stream, allowance: Allowance) -> Stream:
         if stream.read() != BGZF_END:
             raise ValueError("it is cut short: the bgzip end marker is missing")
         stream.seek(0)
-    return unpacked(igzip.IGzipFile(fileobj=stream, mode="rb"), allowance)
+    return unpacked(igzip.IGzipFile(fileobj=stream, mode="rb"), allowance)  # type: ignore[no-untyped-call]
 
 
 def is_bgzf(head: bytes) -> bool:
@@ -83,8 +88,8 @@ def starts_with(stream: Stream, prefix: bytes) -> bool:
     return stream.peek(len(prefix)).startswith(prefix)
 
 
-def inflated(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """One whole zlib stream, in blocks of one size, however it was split or compressed."""
+def inflated(pieces: Iterable[bytes], origin: Stream) -> Iterator[bytes]:
+    """One whole zlib stream found in `origin`, in blocks of one size, however it was split or compressed."""
     inflater = isal_zlib.decompressobj()
     block = b""
     for piece in pieces:
@@ -93,6 +98,8 @@ def inflated(pieces: Iterable[bytes]) -> Iterator[bytes]:
             piece = b"" if inflater.eof else inflater.unconsumed_tail
             if len(block) < CHUNK:
                 break
+            if isinstance(origin.raw, _Unpacked):
+                origin.raw.allowance.spend(len(block))
             yield block
             block = b""
         if inflater.eof and (piece or inflater.unused_data):
@@ -127,6 +134,11 @@ def read_whole(stream: Readable) -> bytes:
 
 def in_memory(data: bytes) -> Stream:
     return Stream(io.BytesIO(data))
+
+
+def opened(stream: Stream, stored: int) -> Stream:
+    """The content of a file of `stored` bytes, which may or may not be gzipped."""
+    return gunzipped(stream, Allowance(stored)) if starts_with(stream, GZIP_MAGIC) else stream
 
 
 def seekable(stream: Stream) -> Stream:
