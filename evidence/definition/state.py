@@ -7,12 +7,21 @@ from collections.abc import Iterable, Iterator, MappingView
 from enum import Enum
 from hashlib import sha256
 from itertools import chain
-from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    GeneratorType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any, NamedTuple
 
 from evidence.definition.location import is_library_file, is_step, namespace_of
 
 _BOOKKEEPING = re.compile(r"_\w+_|_abc_impl|_is_protocol|_is_runtime_protocol")
+_SHARED_GENERATORS = (("random", "_inst"), ("numpy.random.mtrand", "_rand"))
 
 
 class State(NamedTuple):
@@ -141,10 +150,21 @@ def _column(column: Any, numpy: Any) -> object:
     return [str(dtype), getattr(dtype, "categories", None), getattr(dtype, "ordered", None), column.tolist()]
 
 
+def _is_shared_generator(value: object) -> bool:
+    """`random.choice` and SciPy's distributions hold one. Like any use of it, they depend on who seeds it."""
+    return any(
+        value is namespace_of(sys.modules.get(module)).get(name) for module, name in _SHARED_GENERATORS
+    )
+
+
 def _object_state(value: Any) -> State:
     kind = type(value)
     if isinstance(value, set | frozenset):
         return State(_reference(kind), [*value, (kind, _attributes(value))], ordered=False)
+    if _is_shared_generator(value):
+        return State("shared generator", [kind])
+    if isinstance(value, GeneratorType):
+        return State("generator", [value.__qualname__, value.gi_frame and dict(value.gi_frame.f_locals)])
     if isinstance(value, Enum):
         return State("enum", [kind, value.name, value.value])
     if isinstance(value, re.Pattern):
