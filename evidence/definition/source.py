@@ -1,6 +1,7 @@
 """One Python file, parsed once and cut into the units that a step can reach."""
 
 import ast
+import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -97,6 +98,8 @@ class SourceFile:
 
     def product_name(self, node: ast.expr) -> str | None:
         """`sh` for an expression that means `evidence.sh`, however that was imported; and so on."""
+        if isinstance(node, ast.Attribute) and self.live_value(node.value) is sys.modules[PRODUCT]:
+            return node.attr  # not through its value: the product loads each name on first use
         value = self.live_value(node)
         if isinstance(value, partial):
             value = value.func

@@ -33,12 +33,18 @@ def test_imports_are_those_reached_and_those_made_for_an_effect(load):
 
 @pytest.mark.parametrize(
     ("above", "sh"),
-    [("", "ev.sh"), ("from evidence import sh as run", "run"), ("run = ev.sh", "run"), ("import u", "u.sh")],
+    [
+        ("", "ev.sh"),
+        ("from evidence import sh as run", "run"),
+        ("run = ev.sh", "run"),
+        ("import u", "u.sh"),
+        ("from u import e", "e.sh"),
+    ],
 )
 def test_a_fixed_command_is_lowered_and_needs_only_its_own_code(load, above, sh):
     body = f"'Copies.'\n    return {sh}('cp {{x}} ' '{{out}}', n=-1, names=['a'])"
     pipeline = shell(body, f"import click\nclick.unstyle('')\n{above}")
-    analysis = load(pipeline, {"u.py": "from evidence import sh"}).analyse()
+    analysis = load(pipeline, {"u.py": "from evidence import sh\nimport evidence as e"}).analyse()
     assert analysis.lowered == Lowered("cp {x} {out}", {"n": -1, "names": ["a"]})
     assert [part.name for part in analysis.parts] == ["pipeline.py:work"]
     assert analysis.imports == []

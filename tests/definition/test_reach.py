@@ -287,6 +287,15 @@ other = make(lambda x: x + 333)
     assert moved(pipeline, "333", "444") == set()
 
 
+@pytest.mark.parametrize(
+    ("shared", "decorator"),
+    [("ev.step(threads=111)", "@large"), ("partial(ev.step, threads=111)", "@large()")],
+)
+def test_shared_step_options_are_no_part_of_the_code(moved, shared, decorator):
+    pipeline = step("0", f"from functools import partial\nlarge = {shared}").replace("@ev.step()", decorator)
+    assert moved(pipeline, "111", "222") == set()
+
+
 def test_a_step_in_a_module_is_covered_by_definition_with_the_pipeline_s_effects(moved):
     pipeline = "import random\nfrom steps import work\nrandom.Random().seed(555)"
     files = {"steps.py": step("f()", f"import evidence as ev\n{VALUE}\ndef unused(): return 333")}
