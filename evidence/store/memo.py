@@ -23,10 +23,10 @@ def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _is_settled(status: os.stat_result) -> bool:
+def is_settled(status: os.stat_result, now_ns: int) -> bool:
     """A file written within this clock tick could be written again without its stamp moving."""
     tick = _CLOCK_TICK_NS if status.st_ctime_ns % 1_000_000_000 else _COARSE_CLOCK_TICK_NS
-    return time.time_ns() - status.st_ctime_ns > tick
+    return now_ns - status.st_ctime_ns > tick
 
 
 class Memo:
@@ -45,7 +45,7 @@ class Memo:
         if known := self._known.get(stamp):
             self._used[stamp] = known
             return known
-        settled = _is_settled(status)
+        settled = is_settled(status, time.time_ns())
         digest = hash_file(path)
         if settled and stamp_of(os.stat(path)) == stamp:
             self.learn(stamp, digest)
