@@ -173,10 +173,11 @@ def test_no_change_to_a_page_passes(judge, content):
 
 @given(data=st.data())
 def test_a_damaged_pdf_is_equal_only_if_qpdf_rewrites_it_the_same(judge, drawn, data):
-    def rewritten(source):
+    def rewritten(source, level=pikepdf.StreamDecodeLevel.generalized):
         with pikepdf.open(io.BytesIO(source)) as document:
-            del document.docinfo
-            document.save(file := io.BytesIO(), deterministic_id=True)
+            bare = pikepdf.new()
+            bare.pages.extend(document.pages)
+            bare.save(file := io.BytesIO(), static_id=True, compress_streams=False, stream_decode_level=level)
         return file.getvalue()
 
     was = drawn["first.pdf"]

@@ -20,11 +20,12 @@ _BATCH_BYTES = 1 << 18
 _MATCHER = Path(__file__).with_name("matcher.py")
 
 # A number stands alone: it is no part of a name (rs12, S-1), date, version or zero-padded code.
-_NUMBER = rb"""(?<![\w.\x80-\xff]) (?<![\w\x80-\xff][-+])
-    ( [-+]?+ (?> (?:0|[1-9]\d*) (?:\.\d*)? | \.\d+ ) (?:[eE][-+]?\d+)?+ )
+_NUMBER = rb"""(?=[-+.\d]) (?<![\w.\x80-\xff]) (?<![\w\x80-\xff][-+])
+    [-+]?+ (?> (?:0|[1-9]\d*) (?:\.\d*)? | \.\d+ ) (?:[eE][-+]?\d+)?+
     (?! [\w\x80-\xff] | [.+-]\w )"""
-_IN_TEXT = re.compile(_NUMBER, re.VERBOSE)
-_IN_JSON = re.compile(rb'"(?:[^"\\]++|\\.)*+"? | ' + _NUMBER, re.VERBOSE)
+_STRING = rb""" " (?:[^"\\]++|\\.)*+ "? """
+_IN_TEXT = re.compile(b"(%b)" % _NUMBER, re.VERBOSE)
+_IN_JSON = re.compile(b"(%b|%b)" % (_STRING, _NUMBER), re.VERBOSE)
 # Floats would make 1e-400 and 1e-500 the same p-value.
 _WIDE = decimal.Context(
     prec=60,
@@ -80,22 +81,22 @@ class Nearness:
         self._relative, self._absolute = Decimal(repr(tolerance.rel)), Decimal(repr(tolerance.abs))
         self._tokens = _IN_JSON if is_json else _IN_TEXT
         self._exact_columns = exact_columns
+        # A relative gap so small that no rounding to floats can have brought it within the tolerance.
+        self._surely_within = tolerance.rel * 0.999 - 1e-15
 
     def __call__(self, was: bytes, now: bytes) -> bool:
-        if (count := self._exact_columns) and was.split(b"\t", count)[:count] != now.split(b"\t", count)[
-            :count
-        ]:
+        count = self._exact_columns
+        if count and was.split(b"\t", count)[:count] != now.split(b"\t", count)[:count]:
             return False
-        old_end = new_end = 0
-        for old, new in zip(self._tokens.finditer(was), self._tokens.finditer(now), strict=False):
-            if was[old_end : old.start()] != now[new_end : new.start()]:
-                return False
-            if old[0] != new[0] and not (old[1] and new[1] and self._near(old[1], new[1])):
-                return False
-            old_end, new_end = old.end(), new.end()
-        return was[old_end:] == now[new_end:]
+        old, new = self._tokens.split(was), self._tokens.split(now)
+        return old[::2] == new[::2] and all(map(self._near, old[1::2], new[1::2]))
 
     def _near(self, was: bytes, now: bytes) -> bool:
+        if was == now or was.startswith(b'"') or now.startswith(b'"'):
+            return was == now
+        rough = float(was)
+        if 1e-290 < abs(rough) < 1e290 and abs(rough - float(now)) < self._surely_within * abs(rough):
+            return True
         try:
             old, new = Decimal(was.decode(), _WIDE), Decimal(now.decode(), _WIDE)
             gap = _WIDE.subtract(old, new).copy_abs()

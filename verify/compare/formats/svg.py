@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from html import escape
 from xml.parsers import expat
 
 from evidence.wording import size
@@ -17,7 +18,6 @@ _REFERENCE = re.compile(rf"(?<=#)(?:{_GENERATED})(?![\w-])")
 _WRITER = re.compile(r"Matplotlib v[\w.+]+, https://matplotlib\.org/")
 # Where a DTD is named, expat silently drops an entity that it does not know.
 _UNKNOWN_ENTITY = re.compile(rb"&(?!lt;|gt;|amp;|quot;|apos;)[A-Za-z_:\x80-\xff].{4}", re.DOTALL)
-_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", '"': "&quot;"})
 
 
 def difference(was: Stream, now: Stream) -> str | None:
@@ -79,7 +79,7 @@ class _Drawing:
         self._open.append(name)
 
     def _attribute(self, key: str, value: str) -> str:
-        value = value.translate(_ESCAPES)
+        value = escape(value)
         if key == "id" and _ID.fullmatch(value):
             self._defined.add(value)
             value = self._number(value)
@@ -103,7 +103,7 @@ class _Drawing:
     def _emit(self, markup: str) -> None:
         line, self._markup_at = self._parser.CurrentLineNumber, self._parser.CurrentByteIndex
         if self._text:
-            text = "".join(self._text).translate(_ESCAPES)
+            text = escape("".join(self._text), quote=False)
             self._text.clear()
             if self._open[-1] in ("style", "script"):
                 text = self._renumbered(text)

@@ -1,6 +1,7 @@
 """Comparing two indexes whose data files are already known to hold the same records."""
 
 import os
+import re
 import struct
 from array import array
 from bisect import bisect_left
@@ -14,6 +15,7 @@ from verify.compare.streams import in_memory, is_bgzf, opened, read_exactly, rea
 
 _DATA_SUFFIXES = {".bai": ".bam", ".crai": ".cram", ".csi": "", ".tbi": "", ".gzi": ""}
 _BGZF_HEAD = 18
+_CONTAINER_OFFSET = re.compile(rb"^((?:-?\d+\t){3})([1-9]\d*)", re.MULTILINE)
 
 
 def data_names(path: str) -> list[str]:
@@ -88,12 +90,9 @@ def _outline(index: BinIndex) -> object:
 
 
 def _same_crai(was: _Indexed, now: _Indexed) -> bool:
-    def slices(side: _Indexed) -> list[tuple[int, ...]]:
+    def slices(side: _Indexed) -> bytes:
         size = os.path.getsize(side.data)
-        rows = (map(int, line.split(b"\t")) for line in side.index.splitlines())
-        return [
-            (ref, start, span, size - offset, at, length) for ref, start, span, offset, at, length in rows
-        ]
+        return _CONTAINER_OFFSET.sub(lambda row: b"%b(%d)" % (row[1], size - int(row[2])), side.index)
 
     return slices(was) == slices(now)
 
