@@ -1,6 +1,7 @@
 """What a script starts and names, learned without running it."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from evidence.shell import launchers
@@ -73,8 +74,8 @@ class Script:
         reads_input = [self._follow(inner, found, deeper(depth)) for inner in started]
         return any(reads_input)
 
-    def programs(self) -> list[str]:
-        first_words = dict.fromkeys(command.words[0] for command in self.commands)
+    def programs(self, commands: Iterable[Command]) -> list[str]:
+        first_words = dict.fromkeys(command.words[0] for command in commands)
         own = _BUILTINS | self.functions | (KEYWORDS - {"time"})
         return [
             word for word in first_words if is_literal(word) and word not in own and _PROGRAM.fullmatch(word)
@@ -96,4 +97,4 @@ def survey(script: str) -> Survey:
     found = Script(mark(script).text)
     words = [word for word in dict.fromkeys(found.words) if word and is_literal(word)]
     paths = dict.fromkeys(path[1] for word in words if (path := _PATH.fullmatch(word)))
-    return Survey(found.programs(), list(paths), words)
+    return Survey(found.programs(found.commands), list(paths), words)

@@ -88,7 +88,7 @@ class Template:
         script = self._head + "".join([slot.write(lookup(slot.field)) + tail for slot, tail in self._parts])
         if self._delimiters and self._ends_in(script) != self._document_ends:
             raise StepDefinitionError(
-                f"a value holds a line that would end the here-document ({', '.join(sorted(self._delimiters))})",
+                f"a value would end the here-document early, as {' or '.join(sorted(self._delimiters))} does",
                 "choose a delimiter that no value holds",
             )
         return script

@@ -1,0 +1,62 @@
+"""The shell commands in a Makefile. It is only read: even `make -n` runs some of them."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+MAX_EXPANSIONS = 12
+MAX_LINE_LENGTH = 100_000
+
+_DEFAULTS = {"MAKE": "make", "RM": "rm -f", "CC": "cc", "CXX": "g++", "AR": "ar", "SHELL": "/bin/sh"}
+_ASSIGNMENT = re.compile(r"(?:(?:export|override) ++)?([\w.-]++)[ \t]*+(:{0,3}=|[?+!]=)[ \t]*+(.*)")
+_DEFINITION = re.compile(r"^define +([\w.-]+).*\n((?:(?!endef|define ).*\n)*+)endef", re.M)
+_INLINE_RECIPE = re.compile(r"[^\t#=:][^#=:]*+:[^#=;]*+;(.*)")
+_REFERENCE = re.compile(r"\$(?:\(([^()$]*+)\)|\{([^{}$]*+)\}|([^({$]))")
+_DOLLAR, _UNKNOWN = "\x01", "\x01\x02"
+
+
+def shell_commands(makefiles: list[str], overrides: Mapping[str, str]) -> list[str]:
+    """Every recipe line, and every `$(shell …)`. What make alone can fill in is left as an expansion."""
+    text = "\n".join(makefiles).replace("\\\n", " ").replace("$$", _DOLLAR)
+    values = {name: [body] for name, body in _DEFINITION.findall(text)}
+    recipes = ["$(SHELL)"]
+    for line in _DEFINITION.sub("", text).split("\n"):
+        if line.startswith("\t"):
+            recipes.append(line)
+        if assignment := _ASSIGNMENT.match(line.strip()):
+            name, operator, value = assignment.groups()
+            value = value.partition("#")[0].strip()
+            if operator == "!=":
+                recipes.append(value)
+            elif operator != "+=":
+                values.setdefault(name, []).append(value)
+            if "$(shell " in value:
+                recipes.append(f": {value}")
+        elif inline := _INLINE_RECIPE.match(line):
+            recipes.append(inline[1])
+    # A conditional may pick either the first assignment or the last.
+    choices = [
+        {**_DEFAULTS, **{name: each[at] for name, each in values.items()}, **overrides} for at in (0, -1)
+    ]
+    commands = (command for choice in choices for recipe in recipes for command in _expand(recipe, choice))
+    return list(dict.fromkeys(commands))
+
+
+def _expand(recipe: str, variables: Mapping[str, str]) -> Iterator[str]:
+    commands = []
+    room = MAX_LINE_LENGTH
+
+    def fill(reference: re.Match[str]) -> str:
+        nonlocal room
+        name = reference[1] or reference[2] or reference[3] or ""
+        if name.startswith("shell "):
+            commands.append(name.removeprefix("shell "))
+            return name.split()[-1] if name.startswith(("shell which ", "shell command -v ")) else _UNKNOWN
+        value = variables.get(name.removeprefix("call ").partition(",")[0].strip(), _UNKNOWN)
+        room -= len(value)
+        return value if room > 0 else _UNKNOWN
+
+    for _ in range(MAX_EXPANSIONS):
+        recipe = _REFERENCE.sub(fill, recipe)
+    recipe = recipe.replace("$(shell ", "$(")
+    for command in [*commands, *recipe.split("\n")]:
+        yield command.lstrip("@-+ \t").replace(_UNKNOWN, "${1}").replace(_DOLLAR, "$")

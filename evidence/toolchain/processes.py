@@ -1,0 +1,78 @@
+"""The one way that a program is asked a question: confined, in a throwaway folder, and not for long."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from evidence.errors import EvidenceError
+from evidence.toolchain.probe import Probe
+
+TIMEOUT_SECONDS = 120
+MAX_REPLY_BYTES = 1 << 20
+
+
+class Reply(NamedTuple):
+    succeeded: bool
+    output: str
+    errors: str
+
+
+def ask(
+    probe: Probe, arguments: list[str], seconds: float = TIMEOUT_SECONDS, files: Mapping[str, bytes] = {}
+) -> Reply:
+    """Run a program in a folder that holds only `files`. Whatever it leaves running is ended."""
+    with (
+        tempfile.TemporaryDirectory(prefix="evidence-", ignore_cleanup_errors=True) as folder,
+        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile() as errors,
+    ):
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        try:
+            process = subprocess.Popen(
+                probe.machine.confine(arguments),
+                cwd=folder,
+                env={**probe.env, "LC_ALL": "C", "LANGUAGE": "en"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return Reply(False, "", str(error))
+        _wait(process, seconds, [output.fileno(), errors.fileno()])
+        texts = [os.fsdecode(os.pread(file.fileno(), MAX_REPLY_BYTES, 0)) for file in (output, errors)]
+        return Reply(process.returncode == 0, *texts)
+
+
+def _wait(process: subprocess.Popen[bytes], seconds: float, outputs: list[int]) -> None:
+    interval = 0.05
+    try:
+        for _ in range(round(seconds / interval)):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(interval)
+                return
+            if any(os.fstat(output).st_size > MAX_REPLY_BYTES for output in outputs):
+                return
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def ask_interpreter(probe: Probe, arguments: list[str], marker: str) -> str:
+    """What an interpreter prints after the marker, which sets it apart from start-up chatter."""
+    reply = ask(probe, arguments)
+    _, marked, answer = reply.output.rpartition(marker)
+    if not (reply.succeeded and marked):
+        cause = reply.errors.strip().rpartition("\n")[2] or "it gave no answer"
+        raise EvidenceError(
+            f"{arguments[0]} could not say where its packages are: {cause}",
+            "check that it starts, or put a working one earlier on PATH",
+        )
+    return answer
