@@ -1,0 +1,67 @@
+"""A run's code, inputs and results, written out as a project that can be edited and run."""
+
+import os
+import re
+
+from bundle.contents import payload_chunks
+from bundle.members import Member
+from bundle.packing import write_folder
+from bundle.placement import is_portable
+from evidence.errors import UsageError
+from evidence.reading.payloads import payloads
+from evidence.reading.run import Run
+from evidence.records.canonical import Record
+from evidence.records.names import OUTSIDE
+from evidence.records.node import Entry
+from evidence.store import files
+
+OUTSIDE_FOLDER = "outside"
+
+_TRUSTED_FOLDER = re.compile(r"(?:^|/)\.(?:git|evidence)(?:/|$)", re.IGNORECASE)
+"""Programs act on what they find in these: a stranger must not get to plant hooks or cache entries."""
+
+
+class Checkout(Record, frozen=True):
+    path: str
+    pipeline: str
+    files: int
+    outside: list[str]
+    """Sources that lay outside the author's project; they are now in `outside/`."""
+    absent: list[str]
+    """Code and sources that the bundle does not carry."""
+    withheld: list[str]
+    """Paths that it would not be safe to write."""
+
+
+def require_empty(folder: str) -> None:
+    if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
+        raise UsageError(f"{folder} exists and is not an empty folder", "give --checkout a new folder")
+
+
+def check_out(run: Run, folder: str) -> Checkout:
+    """`folder` must exist, and hold at most a store."""
+    named = payloads(run)
+    results = run.results if run.reader.mode != "without-artifacts" else []
+    entries: dict[str, Entry] = {}
+    absent, withheld = [], []
+    for entry in (*run.sources, *results):
+        path = re.sub(f"^{OUTSIDE}/", f"{OUTSIDE_FOLDER}/", entry.path)
+        if _TRUSTED_FOLDER.search(path) or (os.name == "nt" and not is_portable(path)):
+            withheld.append(entry.path)
+        elif not entry.sha256 or (entry.sha256 in named and named[entry.sha256].absence is None):
+            entries.setdefault(path, entry)
+        elif entry.node_id is None:
+            absent.append(entry.path)
+    members = [
+        Member(path, entry.size, payload_chunks(run.reader, entry), entry.executable)
+        for path, entry in entries.items()
+        if entry.sha256
+    ]
+    with files.temporary_sibling(f"{folder}/") as staged:
+        write_folder(staged, members)
+        for path in entries.keys() - {member.name for member in members}:
+            os.makedirs(f"{staged}/{path}", exist_ok=True)
+        for name in os.listdir(staged):
+            os.rename(f"{staged}/{name}", f"{folder}/{name}")
+    outside = [path for path, entry in entries.items() if path != entry.path and entry.role != "member"]
+    return Checkout(folder, run.notes.file, len(members), outside, list(dict.fromkeys(absent)), withheld)

@@ -1,0 +1,206 @@
+"""`evidence export-bundle`: pack a run for an archive, checking all that is packed."""
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, get_args
+
+from bundle.bagging import tag_files
+from bundle.citation import CITATION_FILE, Citation, read_citation
+from bundle.contents import LOST_PAYLOAD, AsExported, payload_chunks, record_digests
+from bundle.crate import crate_of
+from bundle.leaks import LeakSearch, Suspicion
+from bundle.members import Member, member_of
+from bundle.packing import check_destination, pack
+from bundle.placement import place_payloads
+from bundle.readme import readme_of
+from bundle.selection import Selection, select
+from evidence.errors import Refused, UsageError
+from evidence.progress import Progress, silent
+from evidence.reading.checks import check_records
+from evidence.reading.payloads import Payload, check_payloads
+from evidence.reading.reader import Mode
+from evidence.reading.run import Run
+from evidence.records.canonical import Digest, Record, digest_of
+from evidence.records.names import portable_name
+from evidence.records.node import LOGS
+from evidence.records.run import IMPORTED, PLAN, PROVENANCE
+from evidence.store.folder_reader import FolderReader
+from evidence.store.store import STORE_NAME
+from evidence.version import VERSION
+from verify.bundles import layout, sshsig
+from verify.bundles.parallel import tally
+from verify.opening import open_run, place_of
+from verify.remembering import RememberingRun
+from verify.verification import examine
+
+if TYPE_CHECKING:
+    from bundle.signing import Signer
+
+PRODUCER = f"evidence-replay {VERSION}"
+
+
+class Export(Record, frozen=True, kw_only=True):
+    path: str
+    size: int
+    run: str
+    digest: Digest
+    status: str
+    mode: Mode
+    records: int
+    payloads: int
+    payload_bytes: int
+    """What was checked and packed."""
+    not_carried: int
+    """The payloads that the bundle lacks, by its mode or as `left_out` says. None of them is vouched for."""
+    left_out: list[layout.LeftOut]
+    derived: list[str]
+    """Carried, though made from something that is left out by reference."""
+    suspicions: list[Suspicion]
+    unsearched_bytes: int
+    signed_by: str | None
+    citation: Citation
+
+
+def export_bundle(
+    ref: str | None,
+    output: str,
+    *,
+    mode: Mode = "with-files",
+    omit: Sequence[str] = (),
+    by_reference: Sequence[str] = (),
+    citation: Citation | None = None,
+    signer: "Signer | None" = None,
+    force: bool = False,
+    store: str | None = None,
+    from_dirs: Sequence[str] = (),
+    progress: Progress = silent,
+) -> Export:
+    """Write the run to `output`: a .tar.zst, a .zip or a folder. `citation` overrides the project's file."""
+    check_destination(output, force=force)
+    if omit and mode != "with-files":
+        raise UsageError(f"--omit has no meaning with --{mode}, which carries no outputs", "leave it out")
+    with open_run(ref, store, from_dirs) as opened:
+        run = _whole(opened, mode, bool(from_dirs), progress)
+        selection = select(run, mode, omit, by_reference)
+        citation = (citation or Citation()).over(_project_citation(run))
+        contents = layout.Contents(
+            bundle_version="export-bundle/v0.1",
+            export_mode=mode,
+            producer=PRODUCER,
+            run=run.id,
+            run_digest=run.digest,
+            left_out=list(selection.left_out.values()),
+            signed_by=sshsig.key_text(signer.public_key) if signer else None,
+        )
+        records, search = record_digests(run, mode), LeakSearch()
+        exported = copy.copy(run)
+        exported.reader = AsExported(run.reader, contents, records, selection.carried)
+        members = _members(exported, contents, records, selection, citation, signer, search, progress)
+        try:
+            size = pack(output, f"evidence-{portable_name(run.id)[:80]}", members, force=force)
+        except Refused as refusal:
+            raise _all_damage(run, selection) or refusal from None
+    return Export(
+        path=output,
+        size=size,
+        run=run.id,
+        digest=run.digest,
+        status=run.manifest.status,
+        mode=mode,
+        records=len(records),
+        payloads=len(selection.carried),
+        payload_bytes=sum(entry.size for entry in selection.carried.values()),
+        not_carried=len(selection.payloads) - len(selection.carried),
+        left_out=contents.left_out,
+        derived=selection.derived,
+        suspicions=search.suspicions,
+        unsearched_bytes=search.unsearched,
+        signed_by=sshsig.fingerprint(signer.public_key) if signer else None,
+        citation=citation,
+    )
+
+
+def _for_people(
+    run: Run, contents: layout.Contents, places: Mapping[Digest, str], citation: Citation
+) -> dict[str, bytes]:
+    """The documents at the top of the bundle. `run` gives out only what the bundle carries."""
+    return {layout.README: readme_of(run, contents, places, citation)}
+
+
+def _whole(opened: Run, mode: Mode, is_supplied: bool, progress: Progress) -> Run:
+    """A store's payloads are checked as they are packed; a bundle must be intact before it is repacked."""
+    held, richest_first = opened.reader.mode, get_args(Mode)
+    if richest_first.index(mode) < richest_first.index(held) and not (
+        is_supplied and held == "manifest-only"
+    ):
+        raise UsageError(
+            f"this run came as {held}, so it lacks what {mode} carries", f"export it with --{held}"
+        )
+    run = RememberingRun(opened.reader)
+    is_stored = isinstance(place_of(run), FolderReader)
+    if findings := list(check_records(run)) if is_stored else examine(run, progress).findings:
+        raise Refused(
+            findings, "export another run; `evidence export-diagnostics` packs a damaged one for support"
+        )
+    if is_stored and is_supplied and mode != "manifest-only":
+        # Lets a copy stand in for a large source that has since been edited.
+        run.reader.payload_digests([entry.sha256 for entry in run.sources if entry.sha256])
+    return run
+
+
+def _project_citation(run: Run) -> Citation:
+    """Somebody else's run is never credited to this project."""
+    place = place_of(run)
+    if not isinstance(place, FolderReader) or place.read(IMPORTED) is not None:
+        return Citation()
+    project, name = os.path.split(place.store_root)
+    path = os.path.join(project if name == STORE_NAME else "", CITATION_FILE)
+    return read_citation(path) if os.path.exists(path) else Citation()
+
+
+def _members(
+    run: Run,
+    contents: layout.Contents,
+    records: Mapping[str, Digest],
+    selection: Selection,
+    citation: Citation,
+    signer: "Signer | None",
+    search: LeakSearch,
+    progress: Progress,
+) -> Iterator[Member]:
+    """Records, then payloads from the smallest up, then the tag files, which need the others' sizes."""
+    results = run.results if contents.export_mode != "without-artifacts" else []
+    places = place_payloads((*results, *run.code, *run.sources), selection.carried)
+    size = sum(entry.size for entry in selection.carried.values())
+    advance = tally(progress, "packing", size)
+    for name, digest in records.items():
+        member = member_of(layout.RUN + name, run.read(name, digest))
+        size += member.size
+        is_free_text = name.endswith((*LOGS, PLAN, PROVENANCE))
+        yield member._replace(chunks=search.watch(member.name, member.chunks)) if is_free_text else member
+    for digest, entry in sorted(
+        selection.carried.items(), key=lambda item: (item[1].size.bit_length(), item[1].path)
+    ):
+        chunks = search.watch(Payload(entry, None).subject, payload_chunks(run.reader, entry))
+        yield Member(places[digest], entry.size, _counted(chunks, advance), entry.executable)
+    crate = crate_of(run, places, citation)
+    yield member_of(layout.CRATE, crate)
+    listing = {layout.RUN + name: digest for name, digest in records.items()}
+    listing |= {name: digest for digest, name in places.items()} | {layout.CRATE: digest_of(crate)}
+    documents = _for_people(run, contents, places, citation)
+    tags = tag_files(listing, size + len(crate), contents, documents, signer.sign if signer else None)
+    yield from (member_of(name, data) for name, data in tags.items())
+
+
+def _counted(chunks: Iterable[bytes], advance: Callable[[int], None]) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield chunk
+        advance(len(chunk))
+
+
+def _all_damage(run: Run, selection: Selection) -> Refused | None:
+    """Packing stops at the first bad payload; the user is told of them all."""
+    expected = {digest: Payload(entry, None) for digest, entry in selection.carried.items()}
+    findings = list(check_payloads(expected, run.reader.payload_digests(expected)))
+    return Refused(findings, LOST_PAYLOAD) if findings else None

@@ -1,0 +1,37 @@
+"""What the container writers are given."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+LARGEST_CHUNK = 4 << 20
+"""Each chunk is compressed by itself, on whichever core is free."""
+SMALLEST_BATCH = 1 << 18
+"""Small members are compressed in batches of about this size, which bounds the cost of reading one."""
+
+
+class Member(NamedTuple):
+    name: str
+    size: int
+    chunks: Iterable[bytes]
+    """Drawn once, in the order of the members. They add up to `size`, or raise."""
+    executable: bool = False
+
+
+def member_of(name: str, data: bytes) -> Member:
+    return Member(
+        name, len(data), (data[at : at + LARGEST_CHUNK] for at in range(0, len(data), LARGEST_CHUNK))
+    )
+
+
+def batched(pieces: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    batch, size = [], 0
+    for piece in pieces:
+        batch.append(piece)
+        size += size_of(piece)
+        if size >= SMALLEST_BATCH:
+            yield batch
+            batch, size = [], 0
+    if size:
+        yield batch

@@ -1,0 +1,78 @@
+"""Writing members into a container. The result appears whole and durable, or not at all."""
+
+import os
+from collections.abc import Iterable
+
+from bundle.members import Member
+from bundle.tar_writer import write_tar
+from evidence.errors import UsageError
+from evidence.store import files
+from verify.bundles import layout
+
+_OTHER_ARCHIVES = (".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".tzst", ".7z", ".rar", ".json")
+
+
+def check_destination(path: str, *, force: bool) -> None:
+    """Refuse before any work is done."""
+    name = os.path.abspath(path).lower()
+    if name.endswith(_OTHER_ARCHIVES) and not name.endswith(".tar.zst"):
+        raise UsageError(
+            f"{path} names a format that bundles do not come in",
+            "end the name in .tar.zst or .zip, or give a plain name for a folder",
+        )
+    if not os.path.lexists(path):
+        return
+    if not force:
+        raise UsageError(f"{path} already exists", "choose another name, or add --force to replace it")
+    if not (os.path.isfile(path) if name.endswith((".tar.zst", ".zip")) else _is_unpacked_bundle(path)):
+        raise UsageError(f"{path} is not a bundle, so --force does not replace it", "choose another name")
+
+
+def _is_unpacked_bundle(path: str) -> bool:
+    contents = files.read_if_present(f"{path}/{layout.CONTENTS}") or b""
+    return any(version.encode() in contents for version in (layout.VERSION, layout.DIAGNOSTICS_VERSION))
+
+
+def pack(path: str, top: str, members: Iterable[Member], *, force: bool) -> int:
+    """The name chooses the container. An archive's top folder is called `top`. Gives the bytes written."""
+    path = os.path.abspath(path)
+    folder = os.path.dirname(path)
+    os.makedirs(folder, exist_ok=True)
+    with files.temporary_sibling(path) as unfinished, files.temporary_sibling(path) as replaced:
+        size = _write(unfinished, os.path.basename(path).lower(), top, members)
+        check_destination(path, force=force)  # packing can take hours
+        if os.path.isdir(path):
+            os.rename(path, replaced)
+        os.replace(unfinished, path)
+    files.sync(folder)
+    return size
+
+
+def _write(path: str, name: str, top: str, members: Iterable[Member]) -> int:
+    if name.endswith(".tar.zst"):
+        write_tar(path, top, members)
+    elif name.endswith(".zip"):
+        from bundle.zip_writer import write_zip  # zipfile is slow to load
+
+        write_zip(path, top, members)
+    else:
+        return write_folder(path, members)
+    return os.path.getsize(path)
+
+
+def write_folder(path: str, members: Iterable[Member]) -> int:
+    os.mkdir(path)
+    made, size = {""}, 0
+    for member in members:
+        if (parent := os.path.dirname(member.name)) not in made:
+            os.makedirs(f"{path}/{parent}", exist_ok=True)
+            made.add(parent)
+        with open(f"{path}/{member.name}", "xb", opener=_executable if member.executable else None) as file:
+            file.writelines(member.chunks)
+        size += member.size
+    files.sync_file_system(path)
+    return size
+
+
+def _executable(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o777)

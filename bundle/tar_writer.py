@@ -1,0 +1,58 @@
+"""A .tar.zst that any tar unpacks, with an index and a seek table in frames that decompressors pass over."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import zstandard
+
+from bundle.members import Member, batched
+from evidence.records.canonical import encode
+from evidence.store import files
+from verify.bundles import frames as zstd
+from verify.bundles import tar_format as tar
+from verify.bundles.parallel import map_ahead
+
+LEVEL = 3
+
+_per_thread = threading.local()
+
+
+def write_tar(path: str, top: str, members: Iterable[Member]) -> None:
+    index = tar.TarIndex(top, [])
+    table = []
+    with open(path, "xb") as file:
+        blocks = map(b"".join, batched(_tar_stream(members, index), len))
+        for packed, size in chain(map_ahead(_compress, blocks), _closing_frames(index)):
+            table.append(zstd.TABLE_ENTRY.pack(file.write(packed), size))
+        footer = zstd.TABLE_FOOTER.pack(len(table), 0, zstd.SEEKABLE_MAGIC)
+        file.write(_skippable(zstd.TABLE_MAGIC, b"".join(table) + footer))
+    files.sync(path)
+
+
+def _tar_stream(members: Iterable[Member], index: tar.TarIndex) -> Iterator[bytes]:
+    """Everything before the end mark. Each member is added to the index as it passes."""
+    position = 0
+    for name, size, chunks, executable in members:
+        lead = tar.padding(position) + tar.header(index.top, name, size, executable)
+        index.members.append(tar.Indexed(name, position + len(lead), size, executable))
+        position += len(lead) + size
+        yield lead
+        yield from chunks
+    yield tar.padding(position)
+
+
+def _closing_frames(index: tar.TarIndex) -> Iterator[tuple[bytes, int]]:
+    """The index comes before the end mark, so that no cut leaves what looks like a plain archive."""
+    yield _skippable(zstd.INDEX_MAGIC, _compress(encode(index))[0]), 0
+    yield _compress(tar.END)
+
+
+def _compress(block: bytes) -> tuple[bytes, int]:
+    if not hasattr(_per_thread, "compressor"):
+        _per_thread.compressor = zstandard.ZstdCompressor(level=LEVEL, write_checksum=True)
+    return _per_thread.compressor.compress(block), len(block)
+
+
+def _skippable(magic: int, body: bytes) -> bytes:
+    return zstd.SKIPPABLE.pack(magic, len(body)) + body

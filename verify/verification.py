@@ -1,0 +1,168 @@
+"""`evidence verify`: run nothing, recompute everything. The best answer is "intact, not re-run"."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from evidence.errors import Refused, UsageError
+from evidence.progress import Progress, silent
+from evidence.reading.checks import check_records
+from evidence.reading.payloads import Payload, check_payloads, payloads
+from evidence.reading.run import Run
+from evidence.records.canonical import Digest, Record
+from evidence.records.findings import Finding
+from verify.answers import Answers, answers_for
+from verify.bundles import bijux, layout, sshsig
+from verify.bundles.bag import BagCheck, check_bag
+from verify.bundles.reader import BundleReader
+from verify.opening import open_run, place_of
+from verify.remembering import RememberingRun
+from verify.supplied import SuppliedReader
+
+
+class Signature(Record, frozen=True):
+    state: Literal["unpinned", "pinned"]
+    """Valid either way. Only `pinned` says who signed: the key is one that the caller gave."""
+    key: str
+    """Its fingerprint, as `ssh-keygen -l` shows it."""
+
+
+class Verification(NamedTuple):
+    findings: list[Finding]
+    run: str | None = None
+    digest: Digest | None = None
+    status: str | None = None
+    """How the run ended. The evidence of a failed run can be intact."""
+    is_bundle: bool = False
+    answers: Answers | None = None
+    signature: Signature | None = None
+    """These two are given only when there are no findings."""
+    present: frozenset[Digest] = frozenset()
+    """The payloads that were hashed and match."""
+    supplied: Mapping[Digest, str] = {}
+    """Those among them that came from `--from`, with their paths."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+    @property
+    def verdict(self) -> str:
+        if self.answers is None or self.findings:
+            return "refused"
+        if not self.answers.recomputed and (self.answers.payloads or self.answers.mode != "with-files"):
+            return "structure only: records intact, payloads not checked, not re-run"
+        if self.answers.absent or self.answers.mode == "without-artifacts":
+            return "intact as far as it is here, not re-run"
+        return "intact, not re-run"
+
+
+def verify(
+    ref: str | None = None,
+    *,
+    store: str | None = None,
+    signer: str | None = None,
+    expect: str | None = None,
+    from_dirs: Sequence[str] = (),
+    progress: Progress = silent,
+) -> Verification:
+    """Check a run or a bundle. `signer` is the path of a public key, and `expect` a run digest.
+
+    Damage comes back as findings; only a mistake in the arguments raises.
+    """
+    signers = [sshsig.fingerprint(key) for key in sshsig.read_signers(signer)] if signer is not None else []
+    expected_digest = _parse_digest(expect) if expect is not None else None
+    try:
+        if ref and bijux.is_bijux(ref):
+            result = _examine_bijux(ref)
+        else:
+            with open_run(ref, store, from_dirs) as run:
+                result = examine(run, progress)
+    except Refused as refusal:
+        return Verification(refusal.findings)
+    if findings := list(_check_pins(result, signers, expected_digest)):
+        return result._replace(findings=result.findings + findings, answers=None, signature=None)
+    if signers and result.signature:
+        return result._replace(signature=msgspec.structs.replace(result.signature, state="pinned"))
+    return result
+
+
+def examine(run: Run, progress: Progress = silent) -> Verification:
+    """Check a run that is already open: its records, its payloads, and the bundle around it."""
+    place = place_of(run)
+    bag = place if isinstance(place, BundleReader) else None
+    result = Verification([], run.id, run.digest, run.manifest.status, bag is not None)
+    try:
+        run = RememberingRun(run.reader)
+        if run.digest != result.digest:
+            return result._replace(findings=[Finding("altered", run.id, "changed after it was opened")])
+        result.findings.extend(_located(finding) if bag else finding for finding in check_records(run))
+        expected = payloads(run)
+        if bag:
+            checked = check_bag(
+                bag, run, expected, {finding.subject for finding in result.findings}, progress
+            )
+        else:
+            checked = BagCheck([], {}, dict(place.payload_digests(expected)))
+        result = _judge_payloads(result, run, expected, checked)
+    except Refused as refusal:
+        result.findings.extend(refusal.findings)
+    if result.findings:
+        return result._replace(findings=list(dict.fromkeys(result.findings)))
+    signed_by = bag.contents.signed_by if bag else None
+    return result._replace(
+        answers=answers_for(run, expected, result.present, result.supplied),
+        signature=Signature("unpinned", sshsig.fingerprint(sshsig.parse_key(signed_by)))
+        if signed_by
+        else None,
+    )
+
+
+def _located(finding: Finding) -> Finding:
+    """Name a record by its place in the bundle."""
+    return Finding(finding.code, layout.RUN + finding.subject.removeprefix(layout.RUN), finding.message)
+
+
+def _judge_payloads(
+    result: Verification, run: Run, expected: Mapping[Digest, Payload], checked: BagCheck
+) -> Verification:
+    findings, found, supplied = result.findings + checked.findings, checked.found, {}
+    if isinstance(outside := run.reader, SuppliedReader):
+        found = outside.complete(expected, found)
+        supplied = {digest: path for digest, path in outside.supplied.items() if digest in expected}
+        findings += outside.differing(expected.keys() - found.keys())
+    findings += [f for digest, f in checked.damaged.items() if f.code != "missing" or digest not in supplied]
+    findings += check_payloads({d: p for d, p in expected.items() if d not in checked.damaged}, found)
+    present = frozenset(digest for digest, actual in found.items() if digest == actual)
+    return result._replace(findings=findings, present=present, supplied=supplied)
+
+
+def _examine_bijux(path: str) -> Verification:
+    bundle = bijux.load(path)
+    findings = list(bijux.check(bundle))
+    answers = None if findings else bijux.answers_for(bundle)
+    return Verification(findings, bundle.manifest.run_id, None, bundle.manifest.status, True, answers)
+
+
+def _parse_digest(text: str) -> Digest:
+    digest = text.strip().lower().removeprefix("sha256:")
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise UsageError(
+            f"{text!r} is not a run digest", "give all 64 hexadecimal digits: a prefix can be forged"
+        )
+    return digest
+
+
+def _check_pins(result: Verification, signers: list[str], digest: Digest | None) -> Iterator[Finding]:
+    subject = f"run {result.run}"
+    if digest and result.digest != digest:
+        actual = f"has the digest {result.digest}" if result.digest else "has no run digest"
+        yield Finding("unexpected", subject, f"{actual}, where {digest} was expected")
+    if signers and result.ok:
+        if result.signature is None:
+            yield Finding("unsigned", subject, "is not signed, though a signer was required")
+        elif result.signature.key not in signers:
+            message = f"is signed by {result.signature.key}, not by {' or '.join(signers)}"
+            yield Finding("wrong-signer", subject, message)
