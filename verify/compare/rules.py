@@ -46,8 +46,8 @@ def _pdf_difference(was: Stream, now: Stream) -> str | None:
     return pdf.difference(was, now)
 
 
-_ALIGNMENTS = (".sam", ".bam", ".cram"), ("application/x-bam",)
-_VARIANTS = (".vcf", ".gvcf", ".bcf"), ("text/x-vcf",)
+_ALIGNMENTS = (".sam", ".bam", ".cram"), ("application/x-bam",), ("Alignment",)
+_VARIANTS = (".vcf", ".gvcf", ".bcf"), ("text/x-vcf",), ("Variants",)
 _FIGURES = (".png", ".pdf"), ("image/png", "application/pdf")
 
 BUILT_IN = (

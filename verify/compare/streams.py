@@ -24,7 +24,7 @@ FREE_EXPANSION = 64 << 20
 GZIP_MAGIC = b"\x1f\x8b"
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
-PARSE_ERRORS = (ValueError, EOFError, igzip.BadGzipFile, isal_zlib.error)
+PARSE_ERRORS: tuple[type[Exception], ...] = (ValueError, EOFError, igzip.BadGzipFile, isal_zlib.error)
 """What reading through these streams raises for a damaged file."""
 
 Stream = io.BufferedReader

@@ -1,0 +1,111 @@
+"""Opening two runs, checking them, and drawing the conclusion."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
+
+from evidence.errors import Refused, UsageError
+from evidence.reading.checks import check_records
+from evidence.reading.run import Run
+from evidence.records.canonical import digest_of, encode
+from evidence.records.node import index_of
+from evidence.records.run import RESULTS
+from evidence.store.runs import Runs
+from evidence.store.store import Store
+from verify.diff.causes import changes, machine_differences, pipeline_parameters
+from verify.diff.files import Opened, blaming
+from verify.diff.outputs import Outputs
+from verify.diff.report import Agreement, Conclusion, Diff, NodeDiff, ResultDiff, Side
+from verify.opening import open_run
+from verify.remembering import RememberingRun
+
+_NO_RESULTS = digest_of(encode(index_of([])))
+
+
+def diff(a: str | None = None, b: str | None = None, store: str | None = None) -> Diff:
+    """Compare two runs or bundles. `b` defaults to the latest run, and `a` to the one before that.
+
+    Raises `Refused` for a damaged record, result or compared file.
+    """
+    if a is None or b is None:
+        runs = Store.find(store).runs
+        b = b or runs.resolve(None)
+        a = a or _previous(runs)
+    with _opened(a, store) as was, _opened(b, store) as now:
+        outputs = Outputs(was, now)
+        nodes = outputs.nodes()
+        results = outputs.results() if was.has_nodes and now.has_nodes else None
+        layers = _layers(was.run, now.run, nodes)
+        return Diff(
+            verdict=_conclusion(was.run, now.run, nodes, results),
+            a=_side(was.run),
+            b=_side(now.run),
+            layers=layers,
+            first_layer=next((layer for layer, found in layers.items() if found == "differs"), None),
+            parameters=pipeline_parameters(was.run, now.run),
+            changes=changes(was, now),
+            machine=machine_differences(was.run, now.run),
+            nodes=nodes,
+            results=results or {},
+        )
+
+
+def _previous(runs: Runs) -> str:
+    if len(ids := runs.ids()) < 2:
+        raise UsageError("there is no earlier run to compare with", "name two runs or bundles")
+    return ids[-2]
+
+
+@contextmanager
+def _opened(ref: str, store: str | None) -> Iterator[Opened]:
+    with ExitStack() as cleanup:
+        with blaming(ref):
+            run = RememberingRun(cleanup.enter_context(open_run(ref, store)).reader)
+            if findings := list(check_records(run)):
+                raise Refused(findings)
+        opened = Opened(ref, run, cleanup.enter_context(TemporaryDirectory(prefix="evidence-")))
+        if opened.has_nodes:
+            opened.check([entry for entry in run.results if entry.node_id])
+        yield opened
+
+
+def _side(run: Run) -> Side:
+    manifest = run.manifest
+    fingerprints = manifest.graph_fingerprint, manifest.planner_fingerprint, manifest.execution_fingerprint
+    return Side(run.id, run.digest, manifest.status, run.reader.mode, *fingerprints)
+
+
+def _layers(a: Run, b: Run, nodes: Mapping[str, NodeDiff]) -> dict[str, Agreement]:
+    def identities(run: Run) -> dict[str, object]:
+        return {
+            "graph": run.manifest.graph_fingerprint,
+            "plan": run.manifest.planner_fingerprint,
+            "execution": run.manifest.execution_fingerprint,
+            "environment": run.provenance.environments.keys(),
+            "cache keys": {node_id: node.key for node_id, node in run.manifest.nodes.items()},
+        }
+
+    was, now = identities(a), identities(b)
+    layers: dict[str, Agreement] = {name: "same" if was[name] == now[name] else "differs" for name in was}
+    verdicts = {node.verdict for node in nodes.values()} - {"identical", "not-run"}
+    layers["outputs"] = "differs" if verdicts - {"unknown"} else "unknown" if verdicts else "same"
+    return layers
+
+
+def _conclusion(
+    a: Run, b: Run, nodes: Mapping[str, NodeDiff], results: Mapping[str, ResultDiff] | None
+) -> Conclusion:
+    verdicts: set[str]
+    if results:
+        verdicts = {result.verdict for result in results.values()}
+    elif results is None and (a.plan.results or b.plan.results):
+        # The index of results is not here, but the manifest holds its digest.
+        is_same = a.manifest.files[RESULTS] == b.manifest.files[RESULTS] != _NO_RESULTS
+        verdicts = {"identical" if is_same else "unknown"}
+    else:
+        verdicts = {node.verdict for node in nodes.values()}
+    if verdicts & {"different", "added", "removed"}:
+        return "different"
+    if {a.manifest.status, b.manifest.status} != {"succeeded"}:
+        return "incomplete"
+    return "unknown" if "unknown" in verdicts else "same"
