@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 from isal import igzip, isal_zlib
 
@@ -24,7 +24,7 @@ FREE_EXPANSION = 64 << 20
 GZIP_MAGIC = b"\x1f\x8b"
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
-PARSE_ERRORS: tuple[type[Exception], ...] = (ValueError, EOFError, igzip.BadGzipFile, isal_zlib.error)
+PARSE_ERRORS = (ValueError, EOFError, igzip.BadGzipFile, cast(type[Exception], isal_zlib.error))
 """What reading through these streams raises for a damaged file."""
 
 Stream = io.BufferedReader
