@@ -49,12 +49,15 @@ class _Causes:
     def reasons(self) -> Iterator[tuple[str | None, Reason]]:
         has_traces = self._a.has_nodes and self._b.has_nodes
         traced = set(self._a.run.traced()) & set(self._b.run.traced()) if has_traces else set()
+        said = set()
         for node_id in sorted(traced):
-            yield from ((node_id, reason) for reason in self._as_executed(node_id))
+            for reason in self._as_executed(node_id):
+                said.add((node_id, reason.field))
+                yield node_id, reason
         planned = {node.id: node for node in self._a.run.plan.nodes}
         for now in self._b.run.plan.nodes:
             if was := planned.get(now.id):
-                yield from ((now.id, reason) for reason in self._rewired(was, now))
+                yield from ((now.id, r) for r in self._rewired(was, now) if (now.id, r.field) not in said)
                 if now.id not in traced and not (has_traces and now.fan_out):
                     yield from ((now.id, reason) for reason in self._as_planned(was, now))
         if not has_traces:
@@ -76,7 +79,7 @@ class _Causes:
         for name, value in now.arguments:
             if name in old and old[name] != value and self._taken(old[name]) != self._taken(value):
                 before, after = (", ".join(self._taken(side)) or show(side) for side in (old[name], value))
-                yield Reason(f"producer of {name}", before[:200], after[:200])
+                yield Reason(name, before[:200], after[:200])
 
     def _taken(self, value: Value) -> list[str]:
         outputs = (reference for reference in references(value) if reference[0] != "source")
