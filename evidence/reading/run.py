@@ -13,7 +13,7 @@ from evidence.records.canonical import Digest, Record, decode, digest_of
 from evidence.records.environment import Environment
 from evidence.records.findings import Finding
 from evidence.records.node import INPUTS, OUTPUTS, TRACE, Entry, Index, Trace
-from evidence.records.plan import Graph, GraphFile, PipelineNotes, Plan, PlanFile, Step
+from evidence.records.plan import Graph, GraphFile, PipelineNotes, Plan, PlanFile, Step, node_values
 from evidence.records.run import Manifest, NodeSummary, Provenance, node_folder
 from evidence.records.values import is_well_formed
 
@@ -46,7 +46,7 @@ def parse(data: bytes, record_type: type[R], subject: str) -> R:
 
 
 class Run:
-    """Every record that this gives out is the one that the run digest vouches for; else it raises `Refused`."""
+    """Gives out only records that the run digest vouches for, and raises `Refused` for any other."""
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
@@ -83,10 +83,8 @@ class Run:
     @cached_property
     def plan_file(self) -> PlanFile:
         file = self._top(layout.PLAN, PlanFile)
-        values = [value for _, value in (*file.plan.results, *file.notes.parameters)]
-        for node in file.plan.nodes:
-            values += [value for _, value in (*node.arguments, *node.files)]
-            values += [node.fan_out.over] if node.fan_out else []
+        values = [value for _, value in (*file.plan.results, *file.notes.parameters)] + file.plan.branches
+        values += [value for node in file.plan.nodes for value in node_values(node)]
         if not all(map(is_well_formed, values)):
             raise refuse("malformed", layout.PLAN, "holds a value that is not validly tagged")
         steps = {step.definition.name for step in file.plan.steps}

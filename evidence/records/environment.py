@@ -48,7 +48,7 @@ class Environment(Hashed, frozen=True):
     packages: list[Package] = []
     variables: list[Variable] = []
     files: list[NamedDigest] = []
-    """Files read by absolute path. A node with any is not self-contained."""
+    """Only ever observed: what was read by absolute path. A node with any is not self-contained."""
     python: str | None = None
     """The interpreter's minor version, for a Python step."""
 
@@ -90,7 +90,6 @@ CONTRACT = Contract(
         ("LANG", "C.UTF-8"),
         ("LC_ALL", "C.UTF-8"),
         ("MPLBACKEND", "Agg"),
-        ("PYTHONDONTWRITEBYTECODE", "1"),
         ("PYTHONHASHSEED", "0"),
         ("TZ", "UTC"),
     ],

@@ -5,7 +5,7 @@ from evidence.records.canonical import Record
 
 class Finding(Record, frozen=True):
     code: str
-    """`missing`, `altered`, `malformed`, `unlisted`, `inconsistent`, `unsupported`, `unfinished`, `check-N`…"""
+    """`missing`, `altered`, `malformed`, `unlisted`, `inconsistent`, `unsupported`, `check-N`…"""
     subject: str
     message: str
 

@@ -1,4 +1,4 @@
-"""How each identity follows from the records beneath it. The runner makes them here; the checker remakes them."""
+"""How each identity follows from the records beneath it, for the runner and the checker alike."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -75,9 +75,11 @@ def graph_of(plan: Plan) -> Graph:
         step.definition.name: (fingerprint(step.definition), [port.name for port in step.definition.outputs])
         for step in plan.steps
     }
+    choices = [value for _, value in plan.results] + plan.branches
     return Graph(
         nodes=[GraphNode(node.id, node.step, *steps[node.step]) for node in plan.nodes],
-        edges=[edge for node in plan.nodes for edge in edges_into(node)],
+        edges=[edge for node in plan.nodes for edge in edges_into(node)]
+        + [edge for value in choices for edge in _edges(value, "", "", "input") if edge.role != "input"],
     )
 
 

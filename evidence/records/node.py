@@ -127,5 +127,5 @@ class Trace(Record, frozen=True, kw_only=True, omit_defaults=True):
     attempts: list[Attempt]
     files: dict[RelativePath, Digest]
     observed: Environment | None = None
-    """Tools, packages and outside files that only running the step revealed. Reuse requires them unchanged."""
+    """Tools, packages and outside files that only running it revealed. Reuse needs them unchanged."""
     placement: Placement | None = None

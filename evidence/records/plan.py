@@ -9,10 +9,11 @@ from evidence.records.values import Arguments, Value
 Adapter = Literal["shell", "python"]
 Trigger = Literal["all_success", "any_success", "all_done", "none_failed"]
 Shape = Literal["file", "reads", "folder", "value", "any"]
-"""`reads` is one file or a pair, `value` is JSON, and `any` is whichever of file or folder a command makes."""
+"""`reads` is one file or a pair, `value` is JSON, and `any` is a file or a folder, as it turns out."""
 
 VALUE_KIND = "Value"
 SINGLE_PORT = "out"
+OWN_NAME = "*"
 
 
 class Port(Record, frozen=True):
@@ -32,7 +33,7 @@ class Part(Record, frozen=True):
 
     kind: Literal["code", "module", "data"]
     name: str
-    """`file.py:name` for code and data, `path/file.py` for a whole module."""
+    """`file.py:name` for code and data; a path for a whole module, or for a file read on import."""
     sha256: Digest
 
 
@@ -44,7 +45,7 @@ class Definition(Hashed, frozen=True):
     name: str
     adapter: Adapter
     template: str | None
-    """The command of a lowered step."""
+    """The command of a lowered step, with `<project>` and `<home>` standing for those folders."""
     parts: list[Part]
     outputs: list[Port]
     seed: str | None
@@ -100,6 +101,12 @@ class Node(Record, frozen=True):
     fan_out: FanOut | None = None
 
 
+def node_values(node: Node) -> list[Value]:
+    """Everything that a node is given."""
+    values = [value for _, value in (*node.arguments, *node.files)]
+    return [*values, node.fan_out.over] if node.fan_out else values
+
+
 class Plan(Hashed, frozen=True):
     """Hashed to give the planner fingerprint. Every list is sorted by name or id."""
 
@@ -109,7 +116,9 @@ class Plan(Hashed, frozen=True):
     sources: list[Source]
     nodes: list[Node]
     results: list[tuple[RelativePath, Value]]
-    """Where in the project each result is put."""
+    """Where in the project each result is put. A last part of `*` stands for the output's own name."""
+    branches: list[Value] = []
+    """The choices that nothing takes as an input or a result."""
     policy: str = "demand-driven/1"
 
 
@@ -150,6 +159,8 @@ class StepNotes(Record, frozen=True, kw_only=True):
     """The literal `ev.sh` templates in a Python step."""
     paths: list[str] = []
     """The absolute paths that its code spells out, masked."""
+    converts_to: str | None = None
+    """The genome build that it converts to, so its inputs may be on any."""
     compare: dict[str, Comparison] = {}
     """By port."""
     resources: Resources = Resources()
@@ -186,6 +197,7 @@ class Edge(Record, frozen=True):
     """A node id or, when `port` is null, a source id."""
     port: str | None
     target: str
+    """A node id; empty when a branch chooses for no node."""
     parameter: str
     role: EdgeRole
 

@@ -22,6 +22,7 @@ ATTACHMENTS = "attachments/"
 IMPORTED = "imported.json"
 
 Mode = Literal["with-files", "manifest-only", "without-artifacts"]
+RunStatus = Literal["succeeded", "failed", "interrupted"]
 Status = Literal["ran", "reused", "failed", "skipped"]
 
 
@@ -57,7 +58,7 @@ class Manifest(Record, frozen=True, kw_only=True):
 
     schema: Literal["evidence-run/1"]
     run: str
-    status: Literal["succeeded", "failed", "interrupted"]
+    status: RunStatus
     started: str
     finished: str
     graph_fingerprint: Digest

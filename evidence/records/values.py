@@ -44,7 +44,11 @@ _PARSERS: dict[str, Callable[[Any], object]] = {
 }
 
 
-def tag(value: object, other: Callable[[object], Value], depth: int = 0) -> Value:
+def _refuse(value: object) -> Value:
+    raise ValueError(f"a {type(value).__name__} cannot be recorded")
+
+
+def tag(value: object, other: Callable[[object], Value] = _refuse, depth: int = 0) -> Value:
     """Tag plain data; `other` is asked about everything else. Raises ValueError past the nesting limit."""
     if tagger := _TAGGERS.get(type(value)):
         return tagger(value)
@@ -88,6 +92,14 @@ def leaves(value: Value) -> Iterator[Value]:
         yield value
 
 
+def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
+    if value[0] in SEQUENCES:
+        return [value[0], [map_leaves(item, change) for item in value[1]]]
+    if value[0] == "dict":
+        return ["dict", [[key, map_leaves(item, change)] for key, item in value[1]]]
+    return change(value)
+
+
 def references(value: Value) -> Iterator[Value]:
     """Every reference in `value`, on both sides of each choice."""
     for leaf in leaves(value):
@@ -102,8 +114,7 @@ def show(value: Value) -> str:
     """A value as a person would write it in Python, with references by name."""
     name = value[0]
     if name in SEQUENCES:
-        opening, closing = {"list": "[]", "tuple": "()", "set": "{}"}[name]
-        return opening + ", ".join(map(show, value[1])) + closing
+        return {"list": "[%s]", "tuple": "(%s)", "set": "{%s}"}[name] % ", ".join(map(show, value[1]))
     if name == "dict":
         return "{" + ", ".join(f"{show(key)}: {show(item)}" for key, item in value[1]) + "}"
     if name == "choice":

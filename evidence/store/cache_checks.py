@@ -9,6 +9,7 @@ from evidence.records.cache import ENTRY_MANIFEST, META, CacheManifest
 from evidence.records.canonical import Digest, Record, decode, fingerprint_stored
 from evidence.records.node import ADAPTER_VERSIONS, OUTPUT_SCHEMA, OUTPUTS, Entry, Index, Proof
 from evidence.store.executions import NodeFolder
+from evidence.store.objects import Found
 
 META_SCHEMA = "evidence-cache-meta/1"
 MANIFEST_SCHEMA = "evidence-cache-manifest/1"
@@ -31,6 +32,8 @@ class Reusable(NamedTuple):
     outputs: list[Entry]
     folder: NodeFolder
     dropped: bool
+    remembered: bool = False
+    """Check 5 relied on a remembered digest."""
 
 
 class _Loose(Record, frozen=True):
@@ -44,7 +47,7 @@ class _Loose(Record, frozen=True):
 def check_entry(
     key: Digest,
     files: EntryFiles,
-    found: Callable[[Digest], Digest | None],
+    found: Callable[[Digest], Found | None],
     execution: Callable[[Digest], NodeFolder | None],
 ) -> Reusable | list[Failure]:
     """`found` gives the digest of a stored payload's bytes, and `execution` a stored node folder."""
@@ -71,11 +74,16 @@ def check_entry(
     if listing.outputs != [entry.path for entry in outputs] or {e.port for e in outputs} != set(proof.ports):
         failures.append(Failure(4, "the entry's files disagree on the declared outputs"))
 
-    if not listing.dropped:
-        for entry in outputs:
-            if entry.sha256 and (actual := found(entry.sha256)) != entry.sha256:
-                state = "is corrupt: its bytes do not match its digest" if actual else "is missing"
-                failures.append(Failure(5, f"stored output {entry.path} {state}"))
+    remembered = False
+    for entry in outputs:
+        if listing.dropped or not entry.sha256:
+            continue
+        stored = found(entry.sha256)
+        if stored is None or stored.digest != entry.sha256:
+            state = "is corrupt: its bytes do not match its digest" if stored else "is missing"
+            failures.append(Failure(5, f"stored output {entry.path} {state}"))
+        else:
+            remembered |= stored.remembered
 
     for entry in outputs:
         if entry.node_fingerprint != proof.node_fingerprint or entry.node_id != proof.node_id:
@@ -85,7 +93,7 @@ def check_entry(
         return [*failures, Failure(6, "the evidence of the execution that made it is missing or altered")]
     if not failures and (folder.trace.key != key or folder.files.get(OUTPUTS) != files.outputs):
         failures.append(Failure(6, "its outputs are not those that the producer's trace records"))
-    return failures or Reusable(outputs, folder, listing.dropped)
+    return failures or Reusable(outputs, folder, listing.dropped, remembered)
 
 
 def _loosely(data: bytes | None) -> _Loose | None:

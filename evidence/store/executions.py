@@ -1,4 +1,4 @@
-"""The evidence of each execution, stored once under its trace's digest. Runs link to it; cache entries name it."""
+"""The evidence of each execution, stored once under its trace's digest, for runs and the cache to share."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

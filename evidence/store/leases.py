@@ -78,6 +78,6 @@ def _beat(folder: str, ended: threading.Event) -> None:
 
 def _clear_dead(root: str) -> None:
     for name in names_in(f"{root}/tmp"):
-        if not is_alive(f"{root}/tmp/{name}"):
+        if name.startswith(("write-", "collect-")) and not is_alive(f"{root}/tmp/{name}"):
             with suppress(OSError):
                 remove(f"{root}/tmp/{name}")

@@ -4,7 +4,7 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO
+from typing import IO, NamedTuple
 
 from evidence.records.canonical import Digest
 from evidence.store.files import ABSENT, names_in, place, remove, temporary_sibling
@@ -23,6 +23,12 @@ def sharded_names(root: str) -> Iterator[str]:
         yield from names_in(f"{root}/{shard}")
 
 
+class Found(NamedTuple):
+    digest: Digest
+    remembered: bool
+    """The digest comes from the memo, not from reading the bytes now."""
+
+
 class Objects:
     def __init__(self, root: str, memo: Memo) -> None:
         self.root = root
@@ -31,15 +37,18 @@ class Objects:
     def path(self, digest: Digest) -> str:
         return sharded(self.root, digest)
 
-    def found(self, digest: Digest) -> Digest | None:
-        """The digest of whatever is kept under this name, if anything is."""
+    def found(self, digest: Digest) -> Found | None:
+        """Whatever is kept under this name, if anything is."""
+        path = sharded(self.root, digest)
         try:
-            return self.memo.digest(self.path(digest))
+            status = os.stat(path)
+            return Found(self.memo.digest(path, status), self.memo.is_remembered(status))
         except ABSENT:
             return None
 
     def holds(self, digest: Digest) -> bool:
-        return self.found(digest) == digest
+        found = self.found(digest)
+        return found is not None and found.digest == digest
 
     def move_in(self, file: str, digest: Digest) -> None:
         """Take over a file that nobody else can write, and that was just hashed to `digest`."""

@@ -1,0 +1,1 @@
+"""What a pipeline file uses, and the lowering of what it builds to a plan."""

@@ -1,0 +1,174 @@
+"""One attempt at one job: stage the inputs, run the step, keep the outputs, clear up."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+
+from evidence.errors import EvidenceError
+from evidence.execution.arguments import command_for, open_arguments
+from evidence.execution.job import Job, Outcome, Site, StepFailure
+from evidence.execution.launching import Confine, Launch, Launcher
+from evidence.execution.logs import take_logs
+from evidence.execution.observing import Seen, observe
+from evidence.execution.outputs import collect
+from evidence.execution.servers import COMMAND_FILE
+from evidence.execution.staging import confirm, stage
+from evidence.execution.supervision import INTERRUPTED, Ending, Stop
+from evidence.loading.messages import StepReport, StepRequest
+from evidence.privacy import Masker, full_masker, unmask
+from evidence.records.environment import Environment
+from evidence.records.node import Attempt, Entry
+from evidence.store.files import remove, unique_name, write_new
+from evidence.store.memo import Memo
+from evidence.store.objects import Objects
+from evidence.store.runs import timestamp
+from evidence.toolchain.toolchain import Toolchain
+
+_REQUEST, _REPORT, _HOME = "request", "report", "home"
+
+
+class Equipment(NamedTuple):
+    """What the benches of one process share."""
+
+    memo: Memo
+    stop: Stop
+    toolchain: Callable[[Job], Toolchain] | None
+    """None when what a step depends on is not to be observed, as in a replay."""
+    confine: Confine | None = None
+    fresh: bool = False
+    """Start a new interpreter for each step, not a fork."""
+    secrets: Mapping[str, str] = os.environ
+
+
+class Bench:
+    """A place to do jobs one after another."""
+
+    def __init__(self, site: Site, equipment: Equipment) -> None:
+        self._site = site
+        self._equipment = equipment
+        self._launcher = Launcher(equipment.stop, equipment.confine, fresh=equipment.fresh)
+        self._folder = f"{os.path.realpath(site.work)}/{unique_name()}"
+        self._maskers: dict[tuple[str, ...], Masker] = {}
+        self._jobs_done = 0
+        self._status: int | None = None
+        self._command: str | None = None
+
+    def attempt(self, job: Job) -> Outcome:
+        """Whatever goes wrong, with the step or with the disk, is the attempt's failure."""
+        started, began = timestamp(), time.monotonic()
+        self._jobs_done += 1
+        self._status = self._command = failure = observed = None
+        folder = f"{self._folder}/{self._jobs_done}"
+        masker = self._masker(job)
+        outputs: list[Entry] = []
+        try:
+            outputs, observed = self._perform(job, folder)
+        except (StepFailure, EvidenceError) as error:
+            failure = masker.text(str(error))
+        except OSError as error:
+            failure = masker.text(f"{error.strerror}: {error.filename}" if error.filename else str(error))
+        logs = take_logs(self._folder, masker)
+        with suppress(OSError):
+            self._clear(folder)
+        return Outcome(
+            attempts=[Attempt(started, round((time.monotonic() - began) * 1000), self._status, failure)],
+            command=self._command and masker.text(self._command),
+            outputs=outputs,
+            logs=logs,
+            observed=observed,
+            is_final=bool(self._equipment.stop.signal),
+        )
+
+    def _perform(self, job: Job, folder: str) -> tuple[list[Entry], Environment | None]:
+        equipment, definition, behaviour = self._equipment, job.step.definition, job.step.behaviour
+        if equipment.stop.signal:
+            raise StepFailure(INTERRUPTED)
+        if not os.path.isdir(f"{self._folder}/{_HOME}"):
+            os.makedirs(f"{self._folder}/{_HOME}")
+        os.mkdir(folder)
+        began_ns = os.stat(folder).st_ctime_ns
+        staged = stage(job.feeds, folder, equipment.memo, self._launcher.can_bind, self._site.link_inputs)
+        _prepare_outputs(job, folder)
+        deadline = time.monotonic() + behaviour.timeout_ms / 1000 if behaviour.timeout_ms else None
+        launch = Launch(self._folder, folder, self._variables(job), staged.binds, deadline)
+
+        if definition.template is None:
+            report = self._call(job, launch)
+            self._command = report.command
+        else:
+            report, template = StepReport(), unmask(definition.template, self._site.project)
+            values = open_arguments(job.parameters, folder, {})
+            self._command = command_for(template, job.node_id, definition, behaviour.threads, values)
+        if self._command is not None:
+            write_new(f"{self._folder}/{COMMAND_FILE}", os.fsencode(self._command) + b"\n", 0o600)
+            self._require(self._launcher.bash(launch))
+
+        for feed in staged.shared:
+            confirm(feed, equipment.memo)
+        for original, place in staged.binds:  # the mount ended with the step, which may have returned it
+            os.unlink(place)
+            os.symlink(original, place)
+        outputs = collect(job, folder, report.returned, staged.shared, Objects(job.objects, equipment.memo))
+        if equipment.toolchain is None:
+            return outputs, None
+        seen = Seen(self._command, report, began_ns)
+        return outputs, observe(job, self._site, seen, equipment.toolchain(job), equipment.memo)
+
+    def _call(self, job: Job, launch: Launch) -> StepReport:
+        request = StepRequest(
+            code=self._site.code,
+            function=job.notes.function or "",
+            definition=job.step.definition,
+            node_id=job.node_id,
+            threads=job.step.behaviour.threads,
+            parameters=job.parameters,
+        )
+        write_new(f"{self._folder}/{_REQUEST}", msgspec.msgpack.encode(request))
+        self._require(self._launcher.python(launch, self._site.code.root, job.notes.imports))
+        try:
+            with open(os.open(f"{self._folder}/{_REPORT}", os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                return msgspec.msgpack.decode(file.read(), type=StepReport)
+        except (FileNotFoundError, msgspec.DecodeError):
+            raise StepFailure("its process ended without returning") from None
+
+    def _require(self, ending: Ending) -> None:
+        self._status = ending.status
+        if ending.failure:
+            raise StepFailure(ending.failure)
+
+    def _variables(self, job: Job) -> dict[str, str]:
+        known = self._equipment.secrets
+        secrets = {name: known[name] for name in job.step.definition.secrets if name in known}
+        return {**job.variables, **secrets, **dict.fromkeys(("HOME", "TMPDIR"), f"{self._folder}/{_HOME}")}
+
+    def _masker(self, job: Job) -> Masker:
+        secrets = tuple(job.step.definition.secrets)
+        if secrets not in self._maskers:
+            folders = [(self._folder, "<work>"), (self._site.code.root, "<project>"), *self._site.private]
+            self._maskers[secrets] = full_masker(self._site.project, folders, secrets)
+        return self._maskers[secrets]
+
+    def _clear(self, folder: str) -> None:
+        """Leave nothing that the next step could find."""
+        remove(folder)
+        for name in os.listdir(self._folder):
+            if name in (COMMAND_FILE, _REQUEST, _REPORT):
+                remove(f"{self._folder}/{name}")
+        home = f"{self._folder}/{_HOME}"
+        if os.path.islink(home) or os.listdir(home):
+            remove(home)
+
+    def close(self) -> None:
+        self._launcher.close()
+        with suppress(OSError):
+            remove(self._folder)
+
+
+def _prepare_outputs(job: Job, folder: str) -> None:
+    for port in job.step.definition.outputs:
+        if port.path and "/" in port.path:
+            os.makedirs(f"{folder}/{os.path.dirname(port.path)}", exist_ok=True)

@@ -1,0 +1,107 @@
+"""Puts a step's inputs in its folder, in a way that leaves the originals out of its reach."""
+
+import fcntl
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from typing import NamedTuple
+
+from evidence.execution.job import Feed, StepFailure
+from evidence.store.files import ABSENT
+from evidence.store.hashing import CHUNK
+from evidence.store.memo import Memo
+
+LARGE_INPUT = 256 << 20
+"""Bytes. Below this an input is always copied, so a tool may do as it likes with it."""
+_MOST_BINDS = 200
+_FICLONE = 0x40049409
+
+
+class Staged(NamedTuple):
+    binds: list[tuple[str, str]]
+    """Files to mount read-only: (original, place)."""
+    shared: list[Feed]
+    """Those that were bound or linked, not copied; `confirm` them after the step."""
+
+
+def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[], bool], link: bool) -> Staged:
+    staged = Staged([], [])
+    folders = {""}
+    # Sources first: to `make`, what an earlier step produced must not look older than they do.
+    for feed in sorted(feeds, key=lambda feed: feed.entry.node_id is not None):
+        entry, location = feed.entry, feed.location
+        parent = entry.path if location is None else entry.path.rpartition("/")[0]
+        if parent not in folders:
+            os.makedirs(f"{folder}/{parent}", exist_ok=True)
+            folders.add(parent)
+        if location is None:
+            continue
+        place = f"{folder}/{entry.path}"
+        if entry.size < LARGE_INPUT or entry.executable:
+            _copy(feed, place, memo)
+            continue
+        if entry.node_id and os.path.exists(location) and memo.is_remembered(os.stat(location)):
+            memo.forget(location)  # a stored payload is hashed again before it feeds a step
+        confirm(feed, memo)
+        if _clone(location, place):
+            confirm(feed, memo)
+        elif len(staged.binds) < _MOST_BINDS and can_bind():
+            staged.binds.append((os.path.realpath(location), place))
+            staged.shared.append(feed)
+        elif link or not os.access(location, os.W_OK):
+            os.unlink(place)
+            os.symlink(os.path.realpath(location), place)
+            staged.shared.append(feed)
+        else:
+            os.unlink(place)
+            _copy(feed, place, memo)
+    return staged
+
+
+def confirm(feed: Feed, memo: Memo) -> None:
+    """Raise unless the original still has the bytes that are in the key."""
+    with suppress(*ABSENT):
+        if memo.digest(feed.location or "") == feed.entry.sha256:
+            return
+    raise _changed(feed, memo)
+
+
+def _copy(feed: Feed, place: str, memo: Memo) -> None:
+    """What is hashed is what is written, so the step gets the very bytes that are in its key."""
+    digest = sha256()
+    try:
+        source = os.open(feed.location or "", os.O_RDONLY)
+    except ABSENT:
+        raise _changed(feed, memo) from None
+    try:
+        mode = 0o777 if feed.entry.executable else 0o666
+        with open(os.open(place, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb", buffering=0) as copy:
+            while chunk := os.read(source, min(CHUNK, feed.entry.size + 1)):
+                digest.update(chunk)
+                while chunk:
+                    chunk = chunk[copy.write(chunk) :]
+    finally:
+        os.close(source)
+    if digest.hexdigest() != feed.entry.sha256:
+        raise _changed(feed, memo)
+
+
+def _clone(location: str, place: str) -> bool:
+    """A copy that takes no space, where the file system can make one. Leaves an empty file otherwise."""
+    with open(location, "rb") as source, open(place, "xb") as copy, suppress(OSError):
+        if sys.platform == "linux":
+            fcntl.ioctl(copy, _FICLONE, source.fileno())
+            return True
+    return False
+
+
+def _changed(feed: Feed, memo: Memo) -> StepFailure:
+    memo.forget(feed.location or "")
+    entry = feed.entry
+    if entry.node_id:
+        return StepFailure(
+            f"the stored output {entry.origin} of {entry.node_id} is corrupt or gone; run again"
+        )
+    return StepFailure(f"the source {entry.origin} changed while the run was going; run again")

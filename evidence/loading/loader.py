@@ -1,0 +1,78 @@
+"""Gets a pipeline's plan without loading any of its code into this process."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from evidence.errors import StepDefinitionError, UsageError
+from evidence.kinds import File
+from evidence.loading.messages import Loaded, LoadFailure, LoadRequest
+from evidence.loading.variables import host_variables
+from evidence.records.values import Value, tag
+
+DEFAULT_FILES = ("pipeline.py", "evidence.toml")
+
+
+class Project(NamedTuple):
+    root: str
+    """The real path of the pipeline file's folder."""
+    file: str
+
+
+def find_project(pipeline: str | None) -> Project:
+    """`pipeline` is a file, a folder that holds one, or None for the current folder."""
+    path = pipeline or "."
+    if os.path.isdir(path):
+        found = [f"{path}/{name}" for name in DEFAULT_FILES if os.path.isfile(f"{path}/{name}")]
+        if not found:
+            raise UsageError(
+                f"there is no pipeline.py or evidence.toml in {os.path.abspath(path)}",
+                "name the pipeline's file, or start one with `evidence init`",
+            )
+        path = found[0]
+    elif not os.path.isfile(path):
+        raise UsageError(f"there is no file {path}", "give the path of a pipeline's .py or .toml file")
+    return Project(os.path.realpath(os.path.dirname(path) or "."), os.path.basename(path))
+
+
+def python_command(module: str, *arguments: str) -> list[str]:
+    """Starts `main()` of one of this product's modules, without the current folder on the path."""
+    return [sys.executable, "-P", "-c", f"from {module} import main; main()", *arguments]
+
+
+def load(project: Project, settings: Mapping[str, object]) -> Loaded:
+    if project.file.endswith(".toml"):
+        from evidence.recording.lowering import load_recorded  # not on a Python pipeline's start-up path
+
+        return load_recorded(project, settings)
+    request = LoadRequest(
+        project.root, project.file, {name: _tagged(name, settings[name]) for name in settings}
+    )
+    done = subprocess.run(
+        python_command("evidence.loading.pipeline_process"),
+        input=msgspec.msgpack.encode(request),
+        stdout=subprocess.PIPE,
+        env=host_variables(),
+        cwd=project.root,
+    )
+    if done.returncode or not done.stdout:
+        raise StepDefinitionError(
+            f"Python ended (status {done.returncode}) while it read {project.file}", "see its message above"
+        )
+    reply: Loaded | LoadFailure = msgspec.msgpack.decode(done.stdout, type=Loaded | LoadFailure)
+    if isinstance(reply, LoadFailure):
+        raise (StepDefinitionError if reply.is_definition else UsageError)(reply.problem, reply.fix)
+    return reply
+
+
+def _tagged(name: str, value: object) -> Value:
+    def other(item: object) -> Value:
+        if isinstance(item, File):
+            return ["str", os.fspath(item)]
+        raise UsageError(f"{name} cannot be set to a {type(item).__name__}", "give text, numbers or lists")
+
+    return tag(value, other)

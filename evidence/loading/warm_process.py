@@ -1,0 +1,61 @@
+"""A parent that has imported the libraries of a step, but none of the user's code, and forks for each step.
+
+It speaks the protocol of `execution.servers`. Its arguments are the code's folder and the modules to import.
+"""
+
+import gc
+import os
+import sys
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from importlib import import_module
+from io import StringIO
+from typing import NoReturn
+
+from evidence.loading.importer import ProjectImporter
+from evidence.loading.step_process import run_step
+from evidence.records.node import LOGS
+
+
+def main() -> None:
+    root, *modules = sys.argv[1:]
+    del sys.argv[1:]
+    replies = os.dup(1)
+    os.dup2(2, 1)
+    for name in modules:
+        # The step's own import reports any failure, in the step's own log.
+        with suppress(Exception), redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+            import_module(name)
+    importer = ProjectImporter(root)
+    for file in os.listdir(root):
+        if file.endswith(".py"):
+            with suppress(OSError, SyntaxError):
+                importer.compile(f"{root}/{file}")
+    gc.freeze()  # so that a child's collections do not touch, and thereby copy, the parent's pages
+    while request := os.read(0, 4096):
+        if (pid := os.fork()) == 0:
+            _child(request.decode().strip(), replies, importer)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        os.write(replies, b"%d\n" % (status if status >= 0 else 128 - status))
+    os._exit(0)
+
+
+def _child(folder: str, replies: int, importer: ProjectImporter) -> NoReturn:
+    status = 1
+    try:
+        os.setpgid(0, 0)
+        os.write(replies, b"%d\n" % os.getpid())
+        os.close(replies)
+        writing = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        for target, (path, flags) in enumerate(
+            [(os.devnull, os.O_RDONLY), *((log, writing) for log in LOGS)]
+        ):
+            descriptor = os.open(path, flags, 0o600)
+            os.dup2(descriptor, target)
+            os.close(descriptor)
+        os.chdir(folder)
+        if numpy_random := sys.modules.get("numpy.random"):
+            # A fork would otherwise hand every step the same draws. Python reseeds `random` by itself.
+            numpy_random.seed()
+        status = run_step(importer)
+    finally:
+        os._exit(status)

@@ -1,0 +1,111 @@
+"""Each step's declared environment, as this machine provides it."""
+
+import os
+import re
+import sys
+from typing import NamedTuple
+
+from evidence.execution.observing import masked_tool
+from evidence.loading.messages import Loaded
+from evidence.loading.variables import host_variables, thread_variables
+from evidence.planning.sources import Sources
+from evidence.privacy import full_masker, unmask
+from evidence.records.canonical import Digest, digest_of, fingerprint
+from evidence.records.environment import Environment, Variable
+from evidence.records.plan import Definition, Node, Step, StepNotes
+from evidence.shell.commands import survey
+from evidence.store.memo import Memo
+from evidence.toolchain.toolchain import Toolchain
+
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+_CHANGES_PATH = re.compile(
+    r"PATH=|\bsource\s|\bmodule\s+load\b|\bcommand\s+-v\b|(?:^|;)\s*\.\s", re.MULTILINE
+)
+
+
+class StepContext(NamedTuple):
+    """What all the nodes of one step share."""
+
+    step: Step
+    notes: StepNotes
+    definition_fingerprint: Digest
+    environment: Environment
+    environment_fingerprint: Digest
+    variables: dict[str, str]
+    toolchain: Toolchain
+
+
+class Environments:
+    def __init__(self, loaded: Loaded, project: str, memo: Memo) -> None:
+        self.problems: list[str] = []
+        """Every missing tool, so that all can be reported at once."""
+        self._loaded = loaded
+        self._project = project
+        self._memo = memo
+        self._host = host_variables()
+        search_path = [*loaded.search_path, *filter(None, [self._host.get("PYTHONPATH")])]
+        visible = {**self._host, "PYTHONPATH": os.pathsep.join(search_path)} if search_path else self._host
+        self.toolchain = Toolchain(visible, memo, cwd=project)
+
+    def of_steps(self, sources: Sources) -> dict[str, StepContext]:
+        examples = {node.step: node for node in self._loaded.plan.nodes}
+        return {
+            step.definition.name: self._context(step, _staged_files(examples[step.definition.name], sources))
+            for step in self._loaded.plan.steps
+        }
+
+    def _context(self, step: Step, files: dict[str, str]) -> StepContext:
+        definition, toolchain = step.definition, self.toolchain
+        notes = self._loaded.notes.steps[definition.name]
+        commands = [
+            unmask(text, self._project) for text in filter(None, [definition.template, *notes.templates])
+        ]
+        called = [name for command in commands for name in survey(command).programs]
+        # A relative path is a script in the step's own folder, which its inputs already cover.
+        programs = list(dict.fromkeys(n for n in (*definition.tools, *called) if "/" not in n or n[0] == "/"))
+        tools = {name: toolchain.tool(name) for name in programs}
+        is_certain = definition.template is not None and not _CHANGES_PATH.search(definition.template)
+        for name, tool in tools.items():
+            if tool is None and (is_certain or name in definition.tools):
+                self.problems.append(f"tool {name}, which {definition.name} needs, is not on PATH")
+
+        found = [tool for tool in tools.values() if tool]
+        more_tools, packages = toolchain.script_packages([*programs, *called], "\n".join(commands), files)
+        if notes.imports:
+            packages = packages + toolchain.python_packages(notes.imports)
+        named = {tool.name: masked_tool(tool, self._project) for tool in (*more_tools, *found)}
+        environment = Environment(
+            tools=sorted(named.values(), key=lambda tool: tool.name),
+            packages=sorted(
+                {repr(p): p for p in packages}.values(), key=lambda p: (p.name, p.ecosystem, p.version)
+            ),
+            variables=self._declared_variables(definition),
+            python=PYTHON if definition.adapter == "python" else None,
+        )
+        declared = {name: os.environ[name] for name in definition.env if name in os.environ}
+        variables = self._host | thread_variables(step.behaviour.threads) | declared
+        return StepContext(
+            step, notes, fingerprint(definition), environment, fingerprint(environment), variables, toolchain
+        )
+
+    def _declared_variables(self, definition: Definition) -> list[Variable]:
+        variables = []
+        for name in definition.env:
+            value = os.environ.get(name)
+            secrets = [secret for step in self._loaded.plan.steps for secret in step.definition.secrets]
+            shown = (
+                value
+                and full_masker(self._project, [], secrets).text(value).encode(errors="replace").decode()
+            )
+            variables.append(
+                Variable(name, shown, digest_of(os.fsencode(value)) if value and shown != value else None)
+            )
+        return variables
+
+
+def _staged_files(node: Node, sources: Sources) -> dict[str, str]:
+    """The project files that a step is given at their own paths: its scripts are among them."""
+    entries = [
+        e for _, value in node.files if value[0] == "source" for e in sources.entries.get(value[1], ())
+    ]
+    return {entry.path: sources.locations[entry.sha256] for entry in entries if entry.sha256}

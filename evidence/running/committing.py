@@ -1,0 +1,63 @@
+"""Puts a node's evidence in the store, in an order that a crash cannot make a lie of."""
+
+from typing import NamedTuple
+
+from evidence.errors import EvidenceError
+from evidence.execution.job import Outcome
+from evidence.planning.judge import Miss
+from evidence.planning.traversal import Visit
+from evidence.records.canonical import Digest, decode, encode
+from evidence.records.node import INPUTS, OUTPUTS, Index, Trace, index_of
+from evidence.records.run import NodeSummary
+from evidence.store.cache_checks import Reusable
+from evidence.store.executions import seal
+from evidence.store.store import Scratch, Store
+
+
+class Committer(NamedTuple):
+    store: Store
+    scratch: Scratch
+    run_id: str
+
+    def executed(self, visit: Visit, outcome: Outcome, *, dropped: bool) -> Reusable:
+        """The payloads are in place; next comes the node's folder, and last the entry that names it."""
+        identity = visit.identity
+        trace = Trace(
+            schema="evidence-trace/1",
+            node_id=visit.node.id,
+            step=visit.node.step,
+            run=self.run_id,
+            status="failed" if outcome.failure else "succeeded",
+            key=identity.key,
+            proof=identity.proof,
+            execution=identity.execution,
+            command=outcome.command,
+            attempts=outcome.attempts,
+            files={},
+            observed=outcome.observed,
+            placement=outcome.placement,
+        )
+        indexes = {INPUTS: encode(index_of(visit.inputs.entries)), OUTPUTS: encode(index_of(outcome.outputs))}
+        made = Reusable(outcome.outputs, seal(trace, indexes | outcome.logs), dropped)
+        self.store.executions.put(made.folder, self.scratch.store)
+        if not outcome.failure and identity.execution.behaviour.cache:
+            replaces = isinstance(visit.ruling, Miss) and visit.ruling.replaces
+            self.store.publish(made, self.scratch, replace=replaces)
+        return made
+
+    def recall(self, summary: NodeSummary) -> Reusable | None:
+        """What this run made earlier, whether or not the cache took it."""
+        folder = self.store.executions.load(summary.trace or "")
+        return folder and Reusable(decode(folder.files[OUTPUTS], Index).files, folder, summary.dropped)
+
+    def reused(self, visit: Visit, entry: Reusable) -> Digest:
+        """The digest of the node's folder. The same bytes from a new producer need a true input index."""
+        if entry.folder.trace.run != self.run_id and not self.store.fetch(entry, self.scratch):
+            raise EvidenceError(
+                f"the cached outputs of {visit.node.id} changed while being read", "run again"
+            )
+        folder, inputs = entry.folder, encode(index_of(visit.inputs.entries))
+        if folder.files[INPUTS] != inputs:
+            folder = seal(folder.trace, {**folder.files, INPUTS: inputs})
+            self.store.executions.put(folder, self.scratch.store)
+        return folder.digest

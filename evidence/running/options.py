@@ -1,0 +1,23 @@
+"""What may be said about a run. Nothing else affects one."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from evidence.kinds import PathText
+
+
+class RunOptions(NamedTuple):
+    settings: Mapping[str, object] = {}
+    """The pipeline's parameters. Text is converted by the parameter's annotation."""
+    jobs: int | None = None
+    """Cores to use; all by default."""
+    until: Sequence[str] = ()
+    """Run only these nodes, and what they need."""
+    keep_going: bool = False
+    use_cache: bool = True
+    link_inputs: bool = False
+    store: PathText | None = None
+    cache_dir: PathText | None = None
+    work_dir: PathText | None = None
+    invocation: Sequence[str] = ()
+    """The command line, for the run's provenance."""

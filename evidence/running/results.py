@@ -1,0 +1,152 @@
+"""Copies what the pipeline returned into the project, without ever losing a file of the user's."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from evidence.errors import EvidenceError, Refused
+from evidence.planning.inputs import Artifact, Resolution, pieces, renamed
+from evidence.records.canonical import Digest
+from evidence.records.names import mate_names, portable_name, split_extension
+from evidence.records.node import Entry
+from evidence.records.plan import OWN_NAME, Plan
+from evidence.records.values import REFERENCES, Value, leaves
+from evidence.store.files import remove, temporary_sibling
+from evidence.store.hashing import hash_stream
+from evidence.store.store import Store
+from evidence.store.trees import is_executable
+
+
+def result_entries(plan: Plan, resolve: Callable[[Value], Resolution]) -> list[Entry]:
+    """Each file of each result that exists, under its path in the project."""
+    found = [item for path, value in plan.results for item in _artifacts(path, value, resolve)]
+    own_names = Counter(_under_own_name(path, artifact).casefold() for path, artifact in found)
+    entries = {}
+    for path, artifact in found:
+        parts = list(pieces(artifact.entries))
+        if path.endswith(f"/{OWN_NAME}"):
+            is_unique = own_names[_under_own_name(path, artifact).casefold()] == 1
+            producer = portable_name(artifact.entries[0].node_id or artifact.entries[0].port)
+            folder = path.removesuffix(OWN_NAME) + ("" if is_unique else f"{producer}/")
+            names = [folder + os.path.basename(part[0].path) for part in parts]
+        else:
+            names = mate_names(path) if len(parts) == 2 else [path]
+        for name, part in zip(names, parts, strict=True):
+            for entry in part:
+                is_within = entry.path.startswith(part[0].path)  # else a companion like `x.dict` of `x.fa`
+                old, new = (path if is_within else split_extension(path)[0] for path in (part[0].path, name))
+                place = new + entry.path[len(old) :]
+                entries[place] = renamed(entry, place)
+    return list(entries.values())
+
+
+def _artifacts(
+    path: str, value: Value, resolve: Callable[[Value], Resolution]
+) -> Iterator[tuple[str, Artifact]]:
+    """A fan-out, or a collection that a branch chose, fills a folder."""
+    resolved = resolve(value) if value[0] in REFERENCES else None
+    if isinstance(resolved, Artifact):
+        yield path, resolved
+    elif resolved:
+        for leaf in leaves(resolved):
+            yield from _artifacts(f"{path.removesuffix('/' + OWN_NAME)}/{OWN_NAME}", leaf, resolve)
+
+
+def _under_own_name(path: str, artifact: Artifact) -> str:
+    return (
+        path.removesuffix(OWN_NAME) + os.path.basename(artifact.entries[0].path)
+        if path[-1] == OWN_NAME
+        else path
+    )
+
+
+class Delivery:
+    """A file is replaced only if it is exactly what some run put there, and the store still has it."""
+
+    def __init__(self, project: str, store: Store, sources: Mapping[Digest, str]) -> None:
+        self.notices: list[str] = []
+        self._project = project
+        self._store = store
+        self._sources = sources
+        self._unread_runs = store.runs.finished()
+        self._delivered: set[tuple[str, Digest | None]] = set()
+
+    def deliver(self, entries: Sequence[Entry]) -> None:
+        paths, folders = {entry.path for entry in entries}, {""}
+        for entry in entries:
+            self._make_folder(entry.path if entry.role == "folder" else os.path.dirname(entry.path), folders)
+            if entry.role == "folder":
+                self._prune(entry.path, paths)
+            elif self._digest_at(entry.path) != entry.sha256:
+                self._copy(entry)
+            elif entry.executable and not is_executable(status := os.stat(self._place(entry.path))):
+                os.chmod(self._place(entry.path), status.st_mode | 0o111)
+
+    def _place(self, path: str) -> str:
+        return f"{self._project}/{path}"
+
+    def _digest_at(self, path: str) -> Digest | None:
+        return self._store.memo.digest(self._place(path)) if os.path.isfile(self._place(path)) else None
+
+    def _make_folder(self, path: str, made: set[str]) -> None:
+        if path not in made and not os.path.isdir(self._place(path)):
+            self._make_folder(os.path.dirname(path), made)
+            self._clear(path)
+            os.makedirs(self._place(path), exist_ok=True)
+        made.add(path)
+
+    def _prune(self, folder: str, wanted: set[str]) -> None:
+        """Files that an earlier run left in a folder result are not part of this one."""
+        for name in sorted(os.listdir(self._place(folder))):
+            path = f"{folder}/{name}"
+            if path in wanted or os.path.islink(self._place(path)):
+                continue
+            if os.path.isdir(self._place(path)) and self._was_delivered(path, None):
+                self._prune(path, wanted)
+                with suppress(OSError):
+                    os.rmdir(self._place(path))
+            elif self._is_ours(path):
+                remove(self._place(path))
+
+    def _copy(self, entry: Entry) -> None:
+        digest = entry.sha256 or ""
+        origin = self._store.objects.path(digest) if entry.node_id else self._sources[digest]
+        with temporary_sibling(self._place(entry.path)) as temporary:
+            descriptor = os.open(
+                temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if entry.executable else 0o666
+            )
+            with open(descriptor, "wb") as copy, open(origin, "rb", buffering=0) as source:
+                is_intact = hash_stream(source, copy.write) == digest
+            if not is_intact:
+                self._store.memo.forget(origin)
+                raise EvidenceError(
+                    f"the stored bytes of {entry.path} are corrupt", "run again, to make them anew"
+                )
+            self._clear(entry.path)
+            os.replace(temporary, self._place(entry.path))
+
+    def _clear(self, path: str) -> None:
+        place = self._place(path)
+        if not os.path.lexists(place):
+            return
+        if self._is_ours(path):
+            remove(place)
+            return
+        stem, extension = split_extension(path)
+        aside = f"{stem}.edited-{time.strftime('%Y%m%d-%H%M%S')}"
+        while os.path.lexists(self._place(aside + extension)):
+            aside += "_"
+        os.rename(place, self._place(aside + extension))
+        self.notices.append(f"{path} was not as a run had left it, so it is kept as {aside}{extension}")
+
+    def _is_ours(self, path: str) -> bool:
+        digest = None if os.path.islink(self._place(path)) else self._digest_at(path)
+        return digest is not None and self._was_delivered(path, digest) and self._store.objects.holds(digest)
+
+    def _was_delivered(self, path: str, digest: Digest | None) -> bool:
+        while (path, digest) not in self._delivered and (run := next(self._unread_runs, None)):
+            with suppress(Refused):
+                self._delivered.update((entry.path, entry.sha256) for entry in run.results)
+        return (path, digest) in self._delivered
