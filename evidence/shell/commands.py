@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from evidence.shell import launchers
@@ -84,7 +85,9 @@ class Script:
 
 def _restrict_arguments(words: list[str], found: Scan) -> None:
     found.restrict(" ".join(launchers.possible_scripts(words)), Hazard.OTHER_SHELL)
-    if words[0] == "let":
+    if launchers.program_name(words[0]) in ("find", "xargs"):
+        found.restrict(" ".join(chain(*launchers.launched(words))), Hazard.REPLACED_BRACES)
+    elif words[0] == "let":
         found.restrict(" ".join(words), Hazard.ARITHMETIC)
     elif words[0] in _NAME_THEIR_VARIABLES:
         found.restrict(" ".join(word.partition("=")[0] for word in words), Hazard.VARIABLE_NAME)

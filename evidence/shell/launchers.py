@@ -75,7 +75,7 @@ def inline_script(words: Sequence[str]) -> str | None:
     if name == "eval":
         return " ".join(words[1:])
     if name == "trap":
-        return next((word for word in words[1:] if not word.startswith("-")), None)
+        return next((word for word in words[1:] if word not in ("--", "-l", "-p")), None)
     if name == "parallel":
         return " ".join(_before_inputs(_after_options(words, _LAUNCHERS[name])))
     if name in SHELLS:

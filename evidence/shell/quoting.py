@@ -81,6 +81,9 @@ LIMITS = {
         "in text that a shell reads a second time",
         "pass it as an argument, as in bash -c 'tool \"$1\"' _ {name}",
     ),
+    Hazard.REPLACED_BRACES: Limit(
+        r"(?s)(?!.*\{\}).*", "in a command whose {} find or xargs replaces", "use a for loop instead"
+    ),
     Hazard.STRIPPED_TABS: Limit(
         r"(?s)(?!\t)(?!.*\n\t).*", "in a here-document that strips tabs", "write << instead of <<-"
     ),

@@ -48,6 +48,7 @@ class Hazard(Enum):
     SUBSTITUTION = auto()
     VARIABLE_NAME = auto()
     OTHER_SHELL = auto()
+    REPLACED_BRACES = auto()
     STRIPPED_TABS = auto()
     COMMAND_IN_DOCUMENT = auto()
     AFTER_VARIABLE = auto()

@@ -117,7 +117,7 @@ class WordReader(ABC):
         return self._expanded(_IN_DOCUMENT, Place.HERE_DOCUMENT, "\\$`")
 
     def _expanded(self, ordinary: re.Pattern[str], place: Place, escapable: str) -> str:
-        parts = []
+        parts: list[str] = []
         while True:
             if text := self.take(ordinary):
                 self.found.place(text, place)

@@ -2,17 +2,19 @@
 
 import os
 import re
+import struct
 from collections.abc import Iterator
 
 from evidence.records.environment import NamedDigest
 from evidence.toolchain.probe import Probe
-from evidence.toolchain.processes import ask
 
 _RUNTIME = re.compile(
     r"(?:ld-.*|ld64|lib(?:c|m|mvec|dl|rt|pthread|util|resolv|gcc_s|stdc\+\+|c\+\+|c\+\+abi|c\.musl-\w+))\.so.*"
 )
 _ORIGIN = re.compile(r"\$(?:ORIGIN\b|\{ORIGIN\})")
-_CACHE_ENTRY = re.compile(r"^\t(\S+) \(.*\) => (.+)$", re.M)
+_CACHE_MAGIC = b"glibc-ld.so.cache1.1"
+_CACHE_HEADER = struct.Struct("=20xI24x")
+_CACHE_ENTRY = struct.Struct("=4xII12x")
 _DEFAULT_FOLDERS = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"]
 
 
@@ -67,13 +69,20 @@ def _candidates(probe: Probe, name: str, folders: list[str]) -> Iterator[str]:
         yield from filter(os.path.isabs, [name])
         return
     yield from (f"{folder}/{name}" for folder in folders if os.path.isabs(folder))
-    entries = probe.reveal(probe.recall(["loader cache"], str, _loader_cache))
-    yield from (path for cached, path in zip(entries[::2], entries[1::2], strict=True) if cached == name)
+    yield from _cached_paths(probe.read("/etc/ld.so.cache"), os.fsencode(name))
     yield from (f"{folder}/{name}" for folder in _DEFAULT_FOLDERS)
 
 
-def _loader_cache(probe: Probe) -> str:
-    """Names and paths in turn."""
-    ldconfig = probe.which("/sbin/ldconfig") if probe.is_file("/etc/ld.so.cache") else None
-    listing = ask(probe, [ldconfig, "-p"]).output if ldconfig else ""
-    return probe.conceal(part for entry in _CACHE_ENTRY.findall(listing) for part in entry)
+def _cached_paths(cache: bytes, name: bytes) -> Iterator[str]:
+    """Where glibc's cache has this library, best first. An older table may precede the one that is read."""
+    _, magic, rest = cache.partition(_CACHE_MAGIC)
+    table = magic + rest
+    if len(table) < _CACHE_HEADER.size:
+        return
+    (count,) = _CACHE_HEADER.unpack_from(table)
+    count = min(count, (len(table) - _CACHE_HEADER.size) // _CACHE_ENTRY.size)
+    for name_at, path_at in _CACHE_ENTRY.iter_unpack(
+        table[_CACHE_HEADER.size :][: count * _CACHE_ENTRY.size]
+    ):
+        if table.startswith(name + b"\0", name_at):
+            yield os.fsdecode(table[path_at : table.find(b"\0", path_at)])

@@ -78,7 +78,7 @@ class Probe:
         """Paths as the memo may hold them: without the project, the home folder, the user or the host."""
         text = os.fsencode("\0".join(paths)).decode("latin-1")
         for code, name in self._private_names():
-            text = text.replace(name, code)
+            text = text.replace(name, code) if name else text
         return text
 
     def reveal(self, text: str) -> list[str]:
@@ -90,9 +90,7 @@ class Probe:
         home = os.path.expanduser("~")
         user = os.environ.get("USER") or os.environ.get("LOGNAME") or os.path.basename(home)
         names = [self.machine.project, self.home, home, user, os.uname().nodename]
-        return [
-            (chr(0x100 + at), os.fsencode(name).decode("latin-1")) for at, name in enumerate(names) if name
-        ]
+        return [(chr(0x100 + at), os.fsencode(name).decode("latin-1")) for at, name in enumerate(names)]
 
     def status(self, path: str) -> os.stat_result | None:
         self._consulted.add(path)

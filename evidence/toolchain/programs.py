@@ -48,7 +48,7 @@ def shebang(probe: Probe, path: str) -> Shebang | None:
     if not (match := _SHEBANG.match(head)):
         return None
     words = match[1].split()
-    return Shebang(next(launched(words), None) or words, match[0])
+    return Shebang(next(filter(None, launched(words)), words), match[0])
 
 
 def locate(probe: Probe, name: str) -> str | None:

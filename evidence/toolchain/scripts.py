@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from evidence.shell.launchers import program_name
-from evidence.shell.placeholders import mark
 from evidence.shell.syntax import END, Command
 from evidence.toolchain.loads import python_imports, r_loads
 from evidence.toolchain.makefiles import shell_commands
@@ -40,11 +39,12 @@ class Reach:
         for staged, path in files.items():
             self._by_name[posixpath.basename(staged)].append(path)
         self._done: set[tuple[str, ...]] = set()
-        self._waiting = deque(Command([program], []) for program in programs)
+        self._waiting = deque[Command]()
         self.programs: set[str] = set()
         self.loads: dict[tuple[Language, str], set[str]] = defaultdict(set)
         """By language and by the interpreter's path."""
-        self._read_shell(mark(command).text)
+        self._read_shell(command)
+        self._waiting += [Command([program], []) for program in programs if program not in self.programs]
         while self._waiting:
             self._follow(self._waiting.popleft())
 
@@ -60,7 +60,9 @@ class Reach:
             self._waiting += script.commands()
 
     def _staged(self, word: str) -> list[str]:
-        """By file name alone, since the command may have changed folder."""
+        """A relative path is matched by file name alone, since the command may have changed folder."""
+        if word.startswith("/") and END not in word:
+            return [word]
         return self._by_name.get(posixpath.basename(word), [])
 
     def _scripts(self, sort: str, named: Sequence[str], reader: str = "") -> Iterator[str]:

@@ -88,9 +88,10 @@ class Toolchain:
         """
 
         def find(probe: Probe) -> list[str]:
+            from evidence.shell.placeholders import mark
             from evidence.toolchain.scripts import Reach
 
-            reach = Reach(probe, programs, command, files)
+            reach = Reach(probe, programs, mark(command).text, files)
             loads = [
                 [language, path, *sorted(names)] for (language, path), names in reach.loads.items() if names
             ]

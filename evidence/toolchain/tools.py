@@ -9,8 +9,10 @@ from evidence.shell.launchers import program_name
 from evidence.toolchain import python_packages, r_packages
 from evidence.toolchain.libraries import linked_libraries
 from evidence.toolchain.loads import python_imports, r_loads
+from evidence.toolchain.packages import loaded
 from evidence.toolchain.probe import Probe
 from evidence.toolchain.programs import Shebang, language_of, locate, shebang
+from evidence.toolchain.scripts import Reach
 from evidence.toolchain.versions import version_of
 from evidence.toolchain.wrappers import ShellScript
 
@@ -61,7 +63,7 @@ class _Parts:
         self._probe = probe
         self._path = path
         self._seen = {os.path.realpath(path)}
-        self._sourced: set[str] = set()
+        self._shell_scripts: set[str] = set()
         self._waiting = [path]
         self.libraries: set[NamedDigest] = set()
         self.helpers: set[NamedDigest] = set()
@@ -99,20 +101,23 @@ class _Parts:
                 self.version = site.version_of_command(program_name(path))
 
     def _open_shell_script(self, path: str) -> None:
-        probe = self._probe
-        script = ShellScript(probe.text(path), probe.env)
-        for name in script.programs():
-            if name not in _BYSTANDERS and (program := locate(probe, name)):
-                self._add(program)
+        if path in self._shell_scripts:
+            return
+        self._shell_scripts.add(path)
+        probe, text = self._probe, self._probe.text(path)
+        script = ShellScript(text, probe.env)
         folder = os.path.dirname(os.path.realpath(path))
-        for named in filter(_could_be_code, script.paths(folder)):
-            if probe.is_file(named):
-                self._add(named)
+        names = [name for name in script.programs() if name not in _BYSTANDERS]
+        code = [named for named in script.paths(folder) if _could_be_code(named) and probe.is_file(named)]
+        for part in [*filter(None, (locate(probe, name) for name in names)), *code]:
+            self._add(part)
         for sourced in filter(probe.is_file, script.sourced(folder)):
             self._add(sourced)
-            if sourced not in self._sourced:
-                self._sourced.add(sourced)
-                self._open_shell_script(sourced)
+            self._open_shell_script(sourced)
+        if any(language_of(name) in ("python", "r") for name in names):
+            reach = Reach(probe, [], text, {named: named for named in code})
+            for (language, interpreter), loads in reach.loads.items():
+                self._add_packages(loaded(probe, language, interpreter, sorted(loads)))
 
     def _add(self, path: str, name: str = "") -> None:
         if (real := os.path.realpath(path)) not in self._seen and os.access(path, os.R_OK):

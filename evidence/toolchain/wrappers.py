@@ -19,7 +19,7 @@ _LEADING_UNKNOWN = re.compile(f"^{_UNKNOWN}(?=/)")
 
 class ShellScript:
     def __init__(self, text: str, env: Mapping[str, str]) -> None:
-        self._script = Script(text)
+        self._script = Script(text.partition("\0")[0])  # an archive may be appended to a launcher
         self._values: dict[str, list[str]] = defaultdict(list, {name: [value] for name, value in env.items()})
         for word in dict.fromkeys(self._script.words):
             if assignment := ASSIGNMENT.match(word):
