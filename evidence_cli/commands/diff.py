@@ -73,14 +73,16 @@ def _identity(found: Diff) -> Iterator[str]:
 
 
 def _causes(found: Diff) -> Iterator[str]:
-    """A pipeline parameter that reaches steps under its own name is said once."""
+    """A parameter that reaches steps under its own name is said once, as is an edited command."""
     reached = {(change.field, change.was, change.now) for change in found.changes}
     settings = [
         reason for reason in found.parameters if (reason.field, reason.was, reason.now) not in reached
     ]
     by_field: dict[str, list[Change]] = defaultdict(list)
+    with_lines = {node_id for change in found.changes if change.detail for node_id in change.nodes}
     for change in found.changes:
-        by_field[change.field].append(change)
+        if change.field != "command" or not with_lines.issuperset(change.nodes):
+            by_field[change.field].append(change)
     items = [f"{_reason(setting)} (a parameter of the pipeline)" for setting in settings]
     for first, *others in by_field.values():
         where = f" in {_folded(first.nodes, found.nodes)}" if first.nodes else ""
@@ -99,15 +101,22 @@ def _reason(reason: Reason | Change) -> str:
 def _nodes(nodes: Mapping[str, NodeDiff]) -> Iterator[str]:
     groups = _grouped((_node_state(node), node_id) for node_id, node in nodes.items())
     for state in sorted(groups, key=lambda state: (state == "identical", not state.startswith("different"))):
-        yield f"{len(groups[state]):,} {state}: {_folded(groups[state], nodes)}"
+        ids = groups[state]
+        rules = _rules(nodes[node_id] for node_id in ids) if state == "equal" else ""
+        yield f"{len(ids):,} {state}{rules}: {_folded(ids, nodes)}"
 
 
 def _node_state(node: NodeDiff) -> str:
-    if node.verdict == "different" and node.same_key:
-        return "different although the cache key is the same"
     if node.statuses:
         return f"{node.verdict} ({' then '.join(dict.fromkeys(node.statuses))})"
-    return f"equal ({node.rule})" if node.verdict == "equal" else node.verdict
+    if node.verdict == "different" and node.same_key:
+        return "different although the cache key is the same"
+    return node.verdict
+
+
+def _rules(equal: Iterable[NodeDiff | ResultDiff]) -> str:
+    names = dict.fromkeys(name for each in equal if each.rule for name in each.rule.split(", "))
+    return f" ({', '.join(names)})" if names else ""
 
 
 def _folded(ids: Sequence[str], nodes: Mapping[str, NodeDiff]) -> str:
@@ -118,18 +127,20 @@ def _folded(ids: Sequence[str], nodes: Mapping[str, NodeDiff]) -> str:
 
 
 def _results(results: Mapping[str, ResultDiff]) -> Iterator[str]:
-    shown = {
-        path: result for path, result in results.items() if result.verdict in ("different", "not-compared")
-    }
-    yield from _capped([_result(path, result) for path, result in shown.items()])
-    rest = ((result, path) for path, result in results.items() if path not in shown)
-    for state, paths in _grouped((f"equal ({r.rule})" if r.rule else r.verdict, p) for r, p in rest).items():
-        yield f"{state}: {wording.listing(paths)}"
+    """Results of which the same is to be said share a line."""
+    by_verdict = _grouped((result.verdict, path) for path, result in results.items())
+    for verdict in ("different", "not-compared"):
+        accounts = _grouped((_account(results[path]), path) for path in by_verdict[verdict])
+        yield from _capped(
+            [f"{verdict}: {wording.listing(paths)}: {said}" for said, paths in accounts.items()]
+        )
+    for verdict in ("equal", "identical"):
+        if paths := by_verdict[verdict]:
+            yield f"{verdict}{_rules(results[path] for path in paths)}: {wording.listing(paths)}"
 
 
-def _result(path: str, result: ResultDiff) -> str:
-    first, *rest = _rows(result.rows) if result.rows else result.detail.split("\n")
-    return "\n  ".join([f"{result.verdict}: {path}: {first}", *rest])
+def _account(result: ResultDiff) -> str:
+    return "\n  ".join(_rows(result.rows) if result.rows else result.detail.split("\n"))
 
 
 def _rows(rows: Rows) -> Iterator[str]:

@@ -173,6 +173,13 @@ class TestBinaryForms:
             monkeypatch.setattr(binary, "CHUNK", size)
             assert judge("a.bam", made["a.bam"], changed).detail.startswith("record 3\n- r30"), size
 
+    def test_declared_sizes_are_limited_before_anything_is_read(self, judge, made):
+        plain = gzip.decompress(made["a.bam"])
+        record = plain.index(b"r10\0") - 36
+        for at, limit in [(4, "256.0 MiB"), (record, "64.0 MiB")]:
+            huge = plain[:at] + b"\xff\xff\xff\x7f" + plain[at + 4 :]
+            assert f"the limit is {limit}" in judge("a.bam", huge, plain).detail
+
     def test_a_cram_of_another_genome_differs(self, judge, made, tmp_path):
         (tmp_path / "ref.fa").write_text(f">chr1\n{GENOME[:-1]}N\n")
         assert (

@@ -117,7 +117,7 @@ class _Outputs:
     def _compare_indexes(self, name: str, paths: tuple[str, str], data: Entry) -> Outcome:
         key = data.port, data.path
         if self._verdict(key).verdict not in ("identical", "equal"):
-            return Outcome([], f"it indexes {data.path}, which is not shown to be the same")
+            return Outcome([], "the indexed data is not shown to be the same")
         data_paths = self._paths(data, self._now[key])
         if data_paths is None:
             return Outcome([], f"the digests differ, and it cannot be judged without {data.path}")
