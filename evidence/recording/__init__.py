@@ -1,0 +1,1 @@
+"""Pipelines without Python: `evidence.toml`, and the command that writes it."""
