@@ -1,7 +1,10 @@
 """Writing members into a container. The result appears whole and durable, or not at all."""
 
 import os
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from bundle.members import Member
 from bundle.tar_writer import write_tar
@@ -9,23 +12,33 @@ from evidence.errors import UsageError
 from evidence.store import files
 from verify.bundles import layout
 
+_FLUSH_SECONDS = 0.2
+_ARCHIVES = (".tar.zst", ".zip")
 _OTHER_ARCHIVES = (".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".tzst", ".7z", ".rar", ".json")
 
 
 def check_destination(path: str, *, force: bool) -> None:
     """Refuse before any work is done."""
     name = os.path.abspath(path).lower()
-    if name.endswith(_OTHER_ARCHIVES) and not name.endswith(".tar.zst"):
+    if name.endswith(_OTHER_ARCHIVES) and not name.endswith(_ARCHIVES):
         raise UsageError(
             f"{path} names a format that bundles do not come in",
             "end the name in .tar.zst or .zip, or give a plain name for a folder",
         )
-    if not os.path.lexists(path):
+    if not os.path.lexists(path) or (not name.endswith(_ARCHIVES) and _is_spare_folder(path)):
         return
     if not force:
         raise UsageError(f"{path} already exists", "choose another name, or add --force to replace it")
-    if not (os.path.isfile(path) if name.endswith((".tar.zst", ".zip")) else _is_unpacked_bundle(path)):
+    if not (os.path.isfile(path) if name.endswith(_ARCHIVES) else _is_unpacked_bundle(path)):
         raise UsageError(f"{path} is not a bundle, so --force does not replace it", "choose another name")
+
+
+def _is_spare_folder(path: str) -> bool:
+    """Empty, and neither a link nor a folder that cannot be swapped for another."""
+    is_fixed = (
+        os.path.islink(path.rstrip("/")) or os.path.ismount(path) or os.path.abspath(path) == os.getcwd()
+    )
+    return os.path.isdir(path) and not is_fixed and not os.listdir(path)
 
 
 def _is_unpacked_bundle(path: str) -> bool:
@@ -49,15 +62,35 @@ def pack(path: str, top: str, members: Iterable[Member], *, force: bool) -> int:
 
 
 def _write(path: str, name: str, top: str, members: Iterable[Member]) -> int:
-    if name.endswith(".tar.zst"):
-        write_tar(path, top, members)
-    elif name.endswith(".zip"):
-        from bundle.zip_writer import write_zip  # zipfile is slow to load
-
-        write_zip(path, top, members)
-    else:
+    if not name.endswith(_ARCHIVES):
         return write_folder(path, members)
+    with open(path, "xb") as file, _flushed_meanwhile(path):
+        if name.endswith(".zip"):
+            from bundle.zip_writer import write_zip  # zipfile is slow to load
+
+            write_zip(file, top, members)
+        else:
+            write_tar(file, top, members)
+    files.sync(path)
     return os.path.getsize(path)
+
+
+@contextmanager
+def _flushed_meanwhile(path: str) -> Iterator[None]:
+    """Let the disk work while the cores compress, so that the last sync has little left to wait for."""
+    done = threading.Event()
+
+    def flush() -> None:
+        while not done.wait(_FLUSH_SECONDS):
+            files.sync(path)
+
+    with ThreadPoolExecutor(1) as pool:
+        flushing = pool.submit(flush)
+        try:
+            yield
+        finally:
+            done.set()
+        flushing.result()  # the system reports a failed write only once
 
 
 def write_folder(path: str, members: Iterable[Member]) -> int:

@@ -65,7 +65,9 @@ def _introduction(run: Run, contents: layout.Contents, citation: Citation) -> It
     yield f"# {_text(citation.title or run.notes.name)}\n"
     if about := citation.abstract or run.notes.description:
         yield f"{_text(about)}\n"
-    yield f"This folder is the evidence of one run of a data analysis. {_MODES[contents.export_mode]}\n"
+    yield "This folder is the evidence of one run of a data analysis."
+    yield _MODES[contents.export_mode]
+    yield "Some files were left out on purpose; they are listed below.\n" if contents.left_out else ""
     if run.manifest.status != "succeeded":
         failed = [_code(name) for name, node in run.manifest.nodes.items() if node.status == "failed"]
         where = f" at {wording.listing(failed)}" if failed else ""
@@ -163,7 +165,7 @@ evidence verify . --expect RUN_DIGEST{signer}
         needs = contents.export_mode != "with-files" or any(
             i.reason == "by-reference" for i in contents.left_out
         )
-        outside = " Put the files that are not included in a folder, here `../files`." if needs else ""
+        outside = "\nPut the files that are not included in a folder, here `../files`." if needs else ""
         yield f"""\
 `replay` runs every step again, in a sandbox, and says file by file what came out the same. It needs the
 programs that the analysis used, and lists any that you lack.{outside}
@@ -198,8 +200,12 @@ def _guide(run: Run, contents: layout.Contents, places: Mapping[Digest, str]) ->
     ]
     yield "## What is where\n"
     yield from _table(("Path", "Content"), rows, 0, "")
+    yield "Add nothing to this folder: `verify` refuses files that are not listed.\n"
     if places:
         yield """\
-Files with the same bytes are stored once. `evidence import-bundle . --checkout ../project` writes out the
-project with every file in its place. Add nothing to this folder: `verify` refuses files that are not listed.
+Files with the same bytes are stored once. For a copy of the project to edit, with each file in its place:
+
+```sh
+evidence import-bundle . --checkout ../project
+```
 """

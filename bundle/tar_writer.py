@@ -3,31 +3,30 @@
 import threading
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import IO
 
 import zstandard
 
 from bundle.members import Member, batched
 from evidence.records.canonical import encode
-from evidence.store import files
 from verify.bundles import frames as zstd
 from verify.bundles import tar_format as tar
 from verify.bundles.parallel import map_ahead
 
-LEVEL = 3
+_PARAMETERS = zstandard.ZstdCompressionParameters.from_level(3, window_log=22, write_checksum=True)
+"""zstd's default level. A window as wide as a chunk wins back what cutting the stream into frames costs."""
 
 _per_thread = threading.local()
 
 
-def write_tar(path: str, top: str, members: Iterable[Member]) -> None:
+def write_tar(file: IO[bytes], top: str, members: Iterable[Member]) -> None:
     index = tar.TarIndex(top, [])
     table = []
-    with open(path, "xb") as file:
-        blocks = map(b"".join, batched(_tar_stream(members, index), len))
-        for packed, size in chain(map_ahead(_compress, blocks), _closing_frames(index)):
-            table.append(zstd.TABLE_ENTRY.pack(file.write(packed), size))
-        footer = zstd.TABLE_FOOTER.pack(len(table), 0, zstd.SEEKABLE_MAGIC)
-        file.write(_skippable(zstd.TABLE_MAGIC, b"".join(table) + footer))
-    files.sync(path)
+    blocks = map(b"".join, batched(_tar_stream(members, index), len))
+    for packed, size in chain(map_ahead(_compress, blocks), _closing_frames(index)):
+        table.append(zstd.TABLE_ENTRY.pack(file.write(packed), size))
+    footer = zstd.TABLE_FOOTER.pack(len(table), 0, zstd.SEEKABLE_MAGIC)
+    file.write(_skippable(zstd.TABLE_MAGIC, b"".join(table) + footer))
 
 
 def _tar_stream(members: Iterable[Member], index: tar.TarIndex) -> Iterator[bytes]:
@@ -50,7 +49,7 @@ def _closing_frames(index: tar.TarIndex) -> Iterator[tuple[bytes, int]]:
 
 def _compress(block: bytes) -> tuple[bytes, int]:
     if not hasattr(_per_thread, "compressor"):
-        _per_thread.compressor = zstandard.ZstdCompressor(level=LEVEL, write_checksum=True)
+        _per_thread.compressor = zstandard.ZstdCompressor(compression_params=_PARAMETERS)
     return _per_thread.compressor.compress(block), len(block)
 
 

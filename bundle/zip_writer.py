@@ -9,7 +9,6 @@ from typing import IO, NamedTuple
 from isal import isal_zlib
 
 from bundle.members import Member, batched
-from evidence.store import files
 from verify.bundles.parallel import map_ahead
 from verify.bundles.zip_archive import IN_ZIP64, LOCAL_HEADER, MAGIC, RAW_DEFLATE
 
@@ -37,14 +36,12 @@ class _Piece(NamedTuple):
     is_last: bool
 
 
-def write_zip(path: str, top: str, members: Iterable[Member]) -> None:
+def write_zip(file: IO[bytes], top: str, members: Iterable[Member]) -> None:
     batches = batched(_pieces(members), lambda piece: LOCAL_HEADER.size + len(piece.data))
-    with open(path, "xb") as file:
-        directory = list(_write_members(file, top, chain.from_iterable(map_ahead(_deflate, batches))))
-        start = file.tell()
-        file.writelines(directory)
-        file.write(_end_records(len(directory), start, file.tell()))
-    files.sync(path)
+    directory = list(_write_members(file, top, chain.from_iterable(map_ahead(_deflate, batches))))
+    start = file.tell()
+    file.writelines(directory)
+    file.write(_end_records(len(directory), start, file.tell()))
 
 
 def _pieces(members: Iterable[Member]) -> Iterator[_Piece]:

@@ -1,12 +1,13 @@
 """The six questions that a verification answers, as data and in words."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from evidence import wording
 from evidence.reading.payloads import Payload
 from evidence.reading.run import Run
 from evidence.records.canonical import Digest, Record
+from evidence.records.environment import Environment
 from evidence.records.run import MANIFEST, RUN_FILES, STRUCTURE_FILES
 
 _RUN_IDENTITIES = ["run digest", "graph", "planner", "execution", "declared environment"]
@@ -37,7 +38,11 @@ class Answers(Record, frozen=True, kw_only=True):
 
 
 def answers_for(
-    run: Run, expected: Mapping[Digest, Payload], present: Collection[Digest], supplied: Collection[Digest]
+    run: Run,
+    expected: Mapping[Digest, Payload],
+    present: Collection[Digest],
+    supplied: Collection[Digest],
+    is_bundle: bool,
 ) -> Answers:
     """For a run whose records are whole."""
     has_nodes = run.reader.mode != "without-artifacts"
@@ -58,7 +63,7 @@ def answers_for(
         tools=sorted(tools) + ([wording.count(len(packages), "package")] if packages else []),
         backends=sorted({trace.proof.backend for trace in traces}),
         machine=f"{ambient.os} {ambient.machine}",
-        outside=list(_outside(run, sorted({file.name for found in environments for file in found.files}))),
+        outside=list(_outside(run, environments, is_bundle)),
         mode=run.reader.mode,
         absent=dict(Counter(reason.partition(":")[0] for reason in absences)),
         supplied=len(supplied),
@@ -66,11 +71,13 @@ def answers_for(
     )
 
 
-def _outside(run: Run, files_read: list[str]) -> Iterator[str]:
+def _outside(run: Run, environments: Iterable[Environment], is_bundle: bool) -> Iterator[str]:
     yield "whether the steps give these bytes again (`evidence replay` tests that)"
     yield "the tools themselves, the rest of the machine, and anything fetched from the network"
-    if files_read:
+    if files_read := sorted({file.name for found in environments for file in found.files}):
         yield f"files that steps read by absolute path: {wording.listing(files_read)}"
+    if is_bundle:
+        yield "what the README and the crate say, which only a signature vouches for"
     if attached := len(list(run.reader.attachments())):
         yield f"{wording.count(attached, 'attached audit or replay report')}, made after the run digest"
 

@@ -33,6 +33,8 @@ def place_of(run: Run) -> Reader:
 def open_reader(ref: str | None, store: str | None, cleanup: ExitStack) -> Reader:
     """The same places as `open_run`, for a run that may have no valid manifest."""
     if ref is None or not os.path.exists(ref):
+        if ref and ("." in ref or "/" in ref):  # no id or digest has these
+            raise UsageError(f"there is no run or bundle {ref!r}", "check the path")
         runs = Store.find(store).runs
         return FolderReader(runs.path(runs.resolve(ref)), runs.store_root)
     if os.path.isfile(ref):

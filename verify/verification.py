@@ -52,9 +52,11 @@ class Verification(NamedTuple):
     def verdict(self) -> str:
         if self.answers is None or self.findings:
             return "refused"
+        if self.answers.mode == "without-artifacts":
+            return "structure only: records intact, outputs not checked, not re-run"
         if not self.answers.recomputed and (self.answers.payloads or self.answers.mode != "with-files"):
             return "structure only: records intact, payloads not checked, not re-run"
-        if self.answers.absent or self.answers.mode == "without-artifacts":
+        if self.answers.absent:
             return "intact as far as it is here, not re-run"
         return "intact, not re-run"
 
@@ -113,7 +115,7 @@ def examine(run: Run, progress: Progress = silent) -> Verification:
         return result._replace(findings=list(dict.fromkeys(result.findings)))
     signed_by = bag.contents.signed_by if bag else None
     return result._replace(
-        answers=answers_for(run, expected, result.present, result.supplied),
+        answers=answers_for(run, expected, result.present, result.supplied, result.is_bundle),
         signature=Signature("unpinned", sshsig.fingerprint(sshsig.parse_key(signed_by)))
         if signed_by
         else None,

@@ -19,6 +19,7 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bundle import zip_writer
 from bundle.members import LARGEST_CHUNK, Member, member_of
 from bundle.packing import pack
 from evidence.errors import Refused
@@ -329,6 +330,15 @@ def test_a_member_over_4_gib_in_bounded_memory(tmp_path, name):
         tracemalloc.stop()
     if name.endswith(".zip"):
         assert zipfile.ZipFile(tmp_path / name).getinfo("top/huge").file_size == huge.size
+
+
+@pytest.mark.needs("unzip")
+def test_unzip_reads_members_that_lie_beyond_32_bit_offsets(tmp_path, monkeypatch):
+    monkeypatch.setattr(zip_writer, "_LARGEST_32", 50)
+    path = write(tmp_path / "b.zip", SMALL)
+    assert b"PK\x06\x06" in path.read_bytes()
+    subprocess.run(["unzip", "-tq", path], check=True)
+    assert digests(path) == expected(SMALL)
 
 
 @pytest.mark.parametrize("size", [8**11 - 1, 8**11, 1 << 50])

@@ -48,6 +48,8 @@ def test_the_commands_as_a_user_types_them(finished, tmp_path):
     said = finished.cli("export-bundle", "-o", tmp_path / "b.tar.zst").stdout
     assert finished.outcome["digest"] in said
     assert "title, authors and licence" in said
+    export(finished, tmp_path / "same.tar.zst")
+    assert (tmp_path / "same.tar.zst").read_bytes() == (tmp_path / "b.tar.zst").read_bytes()
     for place in ([], [finished.outcome["run"][:12]], [finished.outcome["path"]], [tmp_path / "b.tar.zst"]):
         lines = finished.cli("verify", *place).stdout.splitlines()
         assert lines[0].endswith("intact, not re-run.")
@@ -76,6 +78,14 @@ def test_nothing_is_replaced_unasked_and_only_a_bundle_when_asked(finished, out)
         export(finished, out.parent, force=True)
     with pytest.raises(UsageError, match="do not come in"):
         export(finished, out.with_name("b.tar.gz"))
+
+
+def test_an_empty_folder_takes_a_bundle_and_is_found_from_above(finished, tmp_path):
+    (tmp_path / "b").mkdir()
+    export(finished, f"{tmp_path}/b/")
+    assert verify(str(tmp_path)).ok
+    with pytest.raises(UsageError, match="no run or bundle"):
+        verify(str(tmp_path / "absent.zip"))
 
 
 def test_a_damaged_run_is_not_exported_and_an_earlier_bundle_survives(finished, project, out):

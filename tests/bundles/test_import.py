@@ -21,7 +21,12 @@ def test_an_imported_run_is_the_run_that_was_exported_and_is_not_cached(finished
     options = {"mode": mode, "by_reference": ["private.txt=doi:10.1000/x"]}
     export(finished, out, **options)
     assert imported(project, out).digest == finished.outcome["digest"]
-    assert verify(store=str(project.store)).answers == verify(str(out)).answers
+    stored, packed = verify(store=str(project.store)), verify(str(out))
+    assert (stored.verdict, stored.present, stored.answers.absent) == (
+        packed.verdict,
+        packed.present,
+        packed.answers.absent,
+    )
     assert not (project.store / "cache").exists()
     project.write("CITATION.cff", "title: Not the author of this run\n")
     export(project, out.with_name("again"), mode=mode)

@@ -34,39 +34,47 @@ def check_bag(
 ) -> BagCheck:
     """Hash every member once. `blamed` are the members that the check of the records has found fault with.
 
-    A member that nothing accounts for, or that is larger than its record says, is never decompressed.
+    A member that nothing accounts for, or whose size is not the recorded one, is not hashed.
     """
     findings = [*_check_names(bag, run, expected, blamed), *_check_signature(bag)]
     if not blamed:
         findings += _check_contents(bag.contents, run, expected)
     sizes, passed_over = bag.container.sizes, {*blamed, *(finding.subject for finding in findings)}
-    holders = {name: expected.get(digest) for digest, name in bag.places.items()}
-    limits = {name: payload.entry.size if payload else -1 for name, payload in holders.items()}
-    wanted = [
-        n for n, size in sizes.items() if n not in passed_over and size <= limits.get(n, LARGEST_RECORD)
-    ]
+    holders = {name: expected[digest] for digest, name in bag.places.items() if digest in expected}
+    passed_over.update(name for name in bag.places.values() if name not in holders)
+    wanted = [n for n, size in sizes.items() if n not in passed_over and _fits(size, holders.get(n))]
     measured = bag.container.digests(wanted, tally(progress, "verifying", sum(sizes[n] for n in wanted)))
 
     damaged = {}
     for manifest, listed in ((layout.TAG_MANIFEST, bag.tags), (layout.MANIFEST, bag.listing)):
         for name, digest in listed.items():
-            if measured.get(name) == digest or name in passed_over or limits.get(name) == -1:
-                continue
-            code, message = _fault(manifest, sizes.get(name), limits.get(name, LARGEST_RECORD))
-            if payload := holders.get(name):
-                damaged[digest] = Finding(code, name, f"{message}; it stands for {payload.subject}")
-            else:
-                findings.append(Finding(code, name, message))
+            if measured.get(name) != digest and name not in passed_over:
+                finding = _fault(name, manifest, sizes.get(name), holders.get(name))
+                if name in holders:
+                    damaged[digest] = finding
+                else:
+                    findings.append(finding)
     found = {digest: measured[name] for digest, name in bag.places.items() if name in measured}
     return BagCheck(findings, damaged, found)
 
 
-def _fault(manifest: str, size: int | None, limit: int) -> tuple[str, str]:
+def _fits(size: int, payload: Payload | None) -> bool:
+    return size == payload.entry.size if payload else size <= LARGEST_RECORD
+
+
+def _fault(name: str, manifest: str, size: int | None, payload: Payload | None) -> Finding:
     if size is None:
-        return "missing", "is missing"
-    if size > limit:
-        return "oversized", f"has {wording.count(size, 'byte')}, more than the {limit:,} allowed for it"
-    return "altered", f"does not match its digest in {manifest}"
+        code, message = "missing", "is missing"
+    elif _fits(size, payload):
+        code, message = "altered", f"does not match its digest in {manifest}"
+    elif payload:
+        code = "oversized" if size > payload.entry.size else "altered"
+        message = f"has {wording.count(size, 'byte')}, where the run records {payload.entry.size:,}"
+    else:
+        code, message = "too-large", f"is larger than the limit of {wording.size(LARGEST_RECORD)}"
+    if payload and name != layout.PROJECT + payload.subject:
+        message += f"; it stands for {payload.subject}"
+    return Finding(code, name, message)
 
 
 def _check_names(

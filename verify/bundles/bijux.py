@@ -76,8 +76,9 @@ def load(path: str) -> Bundle:
         bundle = msgspec.convert(document, Bundle)
         msgspec.json.encode(bundle)  # `json` lets lone surrogates through, which no finding could then name
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        message = f"is not a valid Bijux DAG bundle ({ascii(str(error))[1:-1]})"
         raise refuse(
-            "malformed", path, f"is not a valid Bijux DAG bundle: {ascii(str(error))[1:-1]}"
+            "malformed", path, f"{message}; for a run or an unpacked bundle, give its folder"
         ) from None
     if (version := bundle.manifest.manifest_version) != "run-manifest/v0.1":
         raise refuse("unsupported", path, f"has manifest version {version[:80]!r}, not 'run-manifest/v0.1'")

@@ -10,8 +10,10 @@ from hashlib import sha256
 from typing import IO, TYPE_CHECKING, Generic, TypeVar
 
 from evidence import wording
+from evidence.errors import Refused
 from evidence.reading.run import refuse
 from evidence.records.canonical import Digest
+from evidence.records.findings import Finding
 from evidence.records.names import is_relative_path
 from evidence.store.hashing import map_by_size
 
@@ -61,16 +63,24 @@ class Container(ABC, Generic[Place]):
     def digests(self, names: Collection[str], advance: Advance) -> dict[str, Digest]:
         """Hash these members afresh. Given every member, an archive also checks all of its framing."""
 
+        damage: list[Finding] = []
+
         def measure(name: str) -> Digest:
             digest = sha256()
-            for chunk in self.chunks(name):
-                digest.update(chunk)
-                advance(len(chunk))
+            try:
+                for chunk in self.chunks(name):
+                    digest.update(chunk)
+                    advance(len(chunk))
+            except Refused as refusal:
+                damage.extend(refusal.findings)
             return digest.hexdigest()
 
         wanted = set(names)
-        in_order = [(name, size) for name, size in self.sizes.items() if name in wanted]
-        return dict(zip((name for name, _ in in_order), map_by_size(measure, in_order), strict=True))
+        in_order = {name: size for name, size in self.sizes.items() if name in wanted}
+        found = map_by_size(measure, in_order.items())
+        if damage:
+            raise Refused(sorted(damage, key=str))
+        return dict(zip(in_order, found, strict=True))
 
 
 class TopFolder:

@@ -10,7 +10,6 @@ from typing import IO, NamedTuple
 import zstandard
 
 from evidence import wording
-from evidence.errors import Refused
 from evidence.reading.run import refuse
 from verify.bundles.container import LARGEST_LISTING, SharedFile
 
@@ -109,8 +108,8 @@ def reframe(source: IO[bytes], label: str, scratch: IO[bytes]) -> Frames:
     for chunk in _decompressed(source, label):
         total += len(chunk)
         if total > most:
-            problem = refuse("too-large", label, f"was repacked, and expands past {wording.size(most)}")
-            raise Refused(problem.findings, "if you trust it, unpack it with tar and give the folder")
+            advice = "if you trust it, unpack it with tar and give the folder"
+            raise refuse("too-large", label, f"was repacked, and expands past {wording.size(most)}; {advice}")
         table.append(Frame(scratch.write(compressor.compress(chunk)), len(chunk)))
     return Frames(SharedFile(scratch, label), table)
 
