@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from evidence.authoring.pipelines import pipeline as pipeline
     from evidence.authoring.pipelines import sheet as sheet
     from evidence.authoring.steps import step as step
+    from evidence.recording.recorder import record as record
+    from evidence.recording.request import Recording as Recording
+    from evidence.recording.starter import init as init
     from evidence.running.options import RunOptions as RunOptions
     from evidence.running.previewing import preview as preview
     from evidence.running.runner import run as run
@@ -35,6 +38,9 @@ _HOMES = {
     "authoring.flow": ["branch", "label", "map"],
     "authoring.pipelines": ["pipeline", "sheet"],
     "authoring.steps": ["step"],
+    "recording.recorder": ["record"],
+    "recording.request": ["Recording"],
+    "recording.starter": ["init"],
     "running.options": ["RunOptions"],
     "running.previewing": ["preview"],
     "running.runner": ["run"],

@@ -92,7 +92,7 @@ class Bench:
         os.mkdir(folder)
         began_ns = os.stat(folder).st_ctime_ns
         staged = stage(job.feeds, folder, equipment.memo, self._launcher.can_bind, self._site.link_inputs)
-        _prepare_outputs(job, folder)
+        _prepare_folder(job, folder)
         deadline = time.monotonic() + behaviour.timeout_ms / 1000 if behaviour.timeout_ms else None
         launch = Launch(self._folder, folder, self._variables(job), staged.binds, deadline)
 
@@ -168,7 +168,10 @@ class Bench:
             remove(self._folder)
 
 
-def _prepare_outputs(job: Job, folder: str) -> None:
+def _prepare_folder(job: Job, folder: str) -> None:
+    if any(package.name in ("here", "pyprojroot") for package in job.environment.packages):
+        # These climb until something marks a project's root, and would find the real one above the store.
+        os.close(os.open(f"{folder}/.here", os.O_CREAT | os.O_RDONLY, 0o666))
     for port in job.step.definition.outputs:
         if port.path and "/" in port.path:
             os.makedirs(f"{folder}/{os.path.dirname(port.path)}", exist_ok=True)

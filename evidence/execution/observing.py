@@ -43,6 +43,8 @@ _SYSTEM = tuple(
 _SCRATCH = ("/", "/tmp", "/var/tmp", "/scratch")
 _SCRIPTS = (".py", ".r", ".rmd", ".qmd", ".sh", ".ipynb", ".mk", "makefile")
 _MIGHT_HOLD_PATH = re.compile(r"(?<![\w.}])/(?!dev/)\w")
+_QUOTED_PATH = re.compile(rb"""["'](/[\w.-]+/[^"'\\\n\0]{1,250})\\?["']""")
+_LARGEST_SCRIPT = 32 << 20
 _LARGEST_OUTSIDE_FOLDER = 20_000
 _UNKNOWABLE = digest_of(b"")[::-1]
 """Matches no file, so that the node is never reused."""
@@ -78,6 +80,7 @@ def observe(job: Job, site: Site, seen: Seen, toolchain: Toolchain, memo: Memo) 
         path for command in commands if _MIGHT_HOLD_PATH.search(command) for path in survey(command).paths
     ]
     named += [unmask(path, site.project) for path in job.notes.paths]
+    named += [path for location in scripts.values() for path in _quoted_paths(location)]
     named += [job.variables.get(name, "") for name in job.step.definition.env]
     if not (tools or packages or named or seen.report.read):
         return None
@@ -89,6 +92,13 @@ def observe(job: Job, site: Site, seen: Seen, toolchain: Toolchain, memo: Memo) 
         files=sorted((NamedDigest(mask(path), digest) for path, digest in files), key=lambda file: file.name),
     )
     return None if observed == Environment() else observed
+
+
+def _quoted_paths(script: str) -> list[str]:
+    """The absolute paths that a staged script spells out. One part alone, `"/data"`, is likely a suffix."""
+    with open(script, "rb") as file:
+        code = [line for line in file.readlines(_LARGEST_SCRIPT) if not line.lstrip(b' \t"').startswith(b"#")]
+    return list(map(os.fsdecode, _QUOTED_PATH.findall(b"".join(code))))
 
 
 def masked_tool(tool: Tool, project: str) -> Tool:

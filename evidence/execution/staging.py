@@ -29,8 +29,8 @@ class Staged(NamedTuple):
 def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[], bool], link: bool) -> Staged:
     staged = Staged([], [])
     folders = {""}
-    # Sources first: to `make`, what an earlier step produced must not look older than they do.
-    for feed in sorted(feeds, key=lambda feed: feed.entry.node_id is not None):
+    now = os.stat(folder).st_mtime_ns
+    for feed in feeds:
         entry, location = feed.entry, feed.location
         parent = entry.path if location is None else entry.path.rpartition("/")[0]
         if parent not in folders:
@@ -41,12 +41,14 @@ def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[],
         place = f"{folder}/{entry.path}"
         if entry.size < LARGE_INPUT or entry.executable:
             _copy(feed, place, memo)
+            os.utime(place, ns=(now, now))  # or what `make` does would depend on the order of copying
             continue
         if entry.node_id and os.path.exists(location) and memo.is_remembered(os.stat(location)):
             memo.forget(location)  # a stored payload is hashed again before it feeds a step
         confirm(feed, memo)
         if _clone(location, place):
             confirm(feed, memo)
+            os.utime(place, ns=(now, now))
         elif len(staged.binds) < _MOST_BINDS and can_bind():
             staged.binds.append((os.path.realpath(location), place))
             staged.shared.append(feed)
@@ -57,6 +59,7 @@ def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[],
         else:
             os.unlink(place)
             _copy(feed, place, memo)
+            os.utime(place, ns=(now, now))
     return staged
 
 

@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
+from evidence.recording.make import MAKEFILES
 from evidence.shell.commands import Script
 from evidence.shell.placeholders import mark
 from evidence.shell.syntax import is_literal
 from evidence.shell.template import literal
 
-_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _SEPARATORS = re.compile(r"""["'=,]""")
 
 
@@ -48,7 +48,7 @@ def _implied(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
     """The files that a program finds by itself."""
     program, values = posixpath.basename(words[0]), dict(pairwise(filter(is_literal, words)))
     if program in ("make", "gmake") and "-f" not in values:
-        yield tuple(posixpath.join(values.get("-C", ""), name) for name in _MAKEFILES)
+        yield tuple(posixpath.join(values.get("-C", ""), name) for name in MAKEFILES)
     if program.startswith("python") and "-m" in values:
         package = values["-m"].partition(".")[0]
         yield package, f"{package}.py"

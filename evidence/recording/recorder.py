@@ -18,7 +18,7 @@ from evidence.running.runner import run
 from evidence.store.files import read_if_present, remove, temporary_sibling, write_new
 from evidence.wording import listing
 
-__all__ = ["Recording", "record"]
+_SCRIPTS = (".r", ".rmd", ".py", ".sh", ".ipynb")
 
 
 def record(step: Recording, options: RunOptions = RunOptions(), listener: Listener = Listener()) -> RunReport:
@@ -47,11 +47,7 @@ def record(step: Recording, options: RunOptions = RunOptions(), listener: Listen
     finally:
         if not succeeded and read_if_present(path) == after:
             _write(path, before)
-    last = (
-        []
-        if succeeded
-        else [f"{resolved.name} did not succeed, so {FILE_NAME} is as it was; record it again"]
-    )
+    last = [] if succeeded else list(_after_failure(resolved, root))
     for notice in last:
         listener.notice(notice)
     return replace(report, notices=[*notices, *report.notices, *last])
@@ -87,6 +83,15 @@ def _notices(step: Resolved, root: str) -> Iterator[str]:
         yield f"{{{name}}} is passed as it stands; to make it a parameter, add --set {name}=VALUE"
     if os.path.exists(f"{root}/pipeline.py"):
         yield f"`evidence run` runs pipeline.py here; for the recorded steps, use `evidence run {FILE_NAME}`"
+
+
+def _after_failure(step: Resolved, root: str) -> Iterator[str]:
+    for path in step.named:
+        if path.lower().endswith(_SCRIPTS) and os.fsencode(root) in (
+            read_if_present(f"{root}/{path}") or b""
+        ):
+            yield f"{path} spells out the project's folder, but a step runs in its own: use relative paths"
+    yield f"{step.name} did not succeed, so {FILE_NAME} is as it was; record it again"
 
 
 def _write(path: str, data: bytes | None) -> None:

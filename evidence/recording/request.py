@@ -43,8 +43,10 @@ class Resolved(NamedTuple):
     fields: dict[str, object]
     """None removes a field."""
     template: str
+    named: list[str]
+    """The inputs that its command names."""
     found: list[str]
-    """The inputs that nobody declared."""
+    """Those of them that nobody declared."""
     orphaned: list[str]
     """What the step that is replaced made for others, and this one does not."""
 
@@ -69,7 +71,8 @@ def resolve(asked: Recording, document: Document, root: str, parameters: Sequenc
 
     steps[name] = Paths(declared, list(dict.fromkeys(outputs)))
     made = Outputs(steps)
-    found = [path for path in _named_inputs(template, name, made, root) if not _covers(declared, path, made)]
+    named = _named_inputs(template, name, made, root)
+    found = [path for path in named if not _covers(declared, path, made)]
     steps[name] = Paths([*declared, *found], steps[name].outputs)
     made = Outputs(steps)
     inputs = dict.fromkeys([*steps[name].inputs, *_to_settle_order(name, steps, made)])
@@ -86,7 +89,7 @@ def resolve(asked: Recording, document: Document, root: str, parameters: Sequenc
         fields |= {"stochastic": asked.stochastic or None, "seed": asked.seed}
     read = {path for paths in steps.values() for path in paths.inputs}
     orphaned = [path for path in formerly if not made.holding(path) and read & {path, *folders_above(path)}]
-    return Resolved(name, {**fields, **asked.options}, template, found, orphaned)
+    return Resolved(name, {**fields, **asked.options}, template, named, found, orphaned)
 
 
 def _check_no_secret(template: str, secrets: object) -> None:

@@ -6,7 +6,8 @@ import click
 
 from evidence.authoring.settings import parse_settings
 from evidence.errors import UsageError
-from evidence.recording.recorder import Recording, record
+from evidence.recording.recorder import record
+from evidence.recording.request import Recording
 from evidence.running.options import RunOptions
 from evidence_cli import options
 from evidence_cli.run_display import run_display, show_failures, summary
