@@ -12,7 +12,8 @@ _is_inert_in_pattern = re.compile(r"[A-Za-z0-9_]+|-[0-9]+").fullmatch
 
 
 def _in_single_quotes(text: str) -> str:
-    return text.replace("'", "'\\''")
+    # Not with a backslash, which bash 5.2 misreads in an array inside $(…).
+    return text.replace("'", "'\"'\"'")
 
 
 def _quoted(text: str) -> str:

@@ -14,9 +14,11 @@ from evidence.shell.syntax import SLOT, SLOTS, Place
 
 MAX_TEMPLATE_LENGTH = 1_000_000
 MAX_SHELLS = 4
-"""How many shells may parse one value in turn. Each can make it four times as long."""
+"""How many shells may parse one value in turn. Each can make it five times as long."""
 
 _NOT_TEXT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+# Bash marks its own quoting with \x01 and \x7f, and in some places adds to those that it is given.
+_NOT_IN_VALUES = re.compile(f"[\x01\x7f]|{_NOT_TEXT.pattern}")
 
 
 class _Slot:
@@ -45,9 +47,10 @@ class _Slot:
                     problem = f"{self._name} stands {limit.where}, where {brief(item)} would not stay text"
                     raise self._refusal(problem, limit)
         text = self._quote(value) if isinstance(value, str) else quote_items(value, self._place)
-        if not text.isprintable() and (found := _NOT_TEXT.search(text)):
+        if not text.isprintable() and (found := _NOT_IN_VALUES.search(text)):
             raise StepDefinitionError(
-                f"{self._name} holds {found[0]!r}, which no command can be given", "pass the data in a file"
+                f"{self._name} holds {found[0]!r}, which bash cannot pass on intact",
+                "pass the data in a file",
             )
         for quote in self._outer_quotes:
             text = quote(text)

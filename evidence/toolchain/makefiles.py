@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 MAX_EXPANSIONS = 12
-MAX_LINE_LENGTH = 100_000
+MAX_LINE_GROWTH = 20_000
+"""How many characters variables may add to one line. Any further ones count as unknown."""
 
 _DEFAULTS = {"MAKE": "make", "RM": "rm -f", "CC": "cc", "CXX": "g++", "AR": "ar", "SHELL": "/bin/sh"}
 _ASSIGNMENT = re.compile(r"(?:(?:export|override) ++)?([\w.-]++)[ \t]*+(:{0,3}=|[?+!]=)[ \t]*+(.*)")
@@ -37,13 +38,14 @@ def shell_commands(makefiles: list[str], overrides: Mapping[str, str]) -> list[s
     choices = [
         {**_DEFAULTS, **{name: each[at] for name, each in values.items()}, **overrides} for at in (0, -1)
     ]
+    recipes = list(dict.fromkeys(recipes))
     commands = (command for choice in choices for recipe in recipes for command in _expand(recipe, choice))
     return list(dict.fromkeys(commands))
 
 
 def _expand(recipe: str, variables: Mapping[str, str]) -> Iterator[str]:
     commands = []
-    room = MAX_LINE_LENGTH
+    room = MAX_LINE_GROWTH
 
     def fill(reference: re.Match[str]) -> str:
         nonlocal room

@@ -1,5 +1,6 @@
 """Looks at the machine, noting every path that it consults, so an answer holds until one of them changes."""
 
+import io
 import os
 import stat
 import time
@@ -111,7 +112,7 @@ class Probe:
         return b""
 
     def text(self, path: str) -> str:
-        return self.read(path).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        return io.TextIOWrapper(io.BytesIO(self.read(path)), "utf-8-sig", "replace").read()
 
     def names_in(self, folder: str) -> list[str]:
         if self.status(folder):

@@ -19,7 +19,10 @@ _SHEBANG = re.compile(r"#![ \t]*(\S[^\n]*)\n?")
 # Installers write this in place of a `#!` line that would be too long, or would hold a space.
 _TRAMPOLINE = re.compile(r"""#!/bin/sh\n'''exec' (.+) "\$0" "\$@".*\n' ?'''.*\n""")
 _MANAGED_SHIM = re.compile(r"""^exec "?((?:[^"\n]*/)?(?:(?:py|rb|nod|pl|go|j)env|asdf))"? exec """, re.M)
-_FORWARDER = re.compile(r"""#!.*sh\n(?:#.*\n|\n)*(?:exec )?(["']?)(/[\w./+@-]+)\1 "\$@"\s*""")
+_FORWARDER = re.compile(r"""#!.*sh\n(?:#.*\n|\n)*(?:exec )?([\w./+@ "'=-]+) "\$@"\s*""")
+_CONDA_RUN = re.compile(
+    r"(\S*(?:conda|mamba)) run (?:--\S+ )*?(?:-[np]|--name|--prefix)[ =](\S+) (?:--\S+ )*(\S+)"
+)
 _VERSION_FILES = [".tool-versions", "mise.toml", ".mise.toml"] + [
     f".{language}-version" for language in ("python", "ruby", "node", "perl", "go", "java")
 ]
@@ -71,8 +74,22 @@ def _behind_shim(probe: Probe, path: str) -> str | None:
     if (shim := _MANAGED_SHIM.search(head)) and (manager := probe.which(shim[1])):
         return _ask_manager(probe, manager, path)
     if forwarder := _FORWARDER.fullmatch(head):
-        return probe.which(forwarder[2]) or path
+        command = re.sub("[\"']", "", forwarder[1])
+        if in_conda := _CONDA_RUN.fullmatch(command):
+            return _in_conda_environment(probe, *in_conda.groups()) or path
+        return (command.startswith("/") and probe.which(command)) or path
     return path
+
+
+def _in_conda_environment(probe: Probe, conda: str, environment: str, name: str) -> str | None:
+    """`environment` is a name or, if absolute, a prefix."""
+    roots = [*probe.folders("MAMBA_ROOT_PREFIX"), f"{probe.home}/.conda", f"{probe.home}/micromamba"]
+    if manager := probe.which(conda):
+        roots.insert(0, str(PurePath(manager).parent.parent))
+    return next(
+        filter(probe.is_program, (os.path.join(root, "envs", environment, "bin", name) for root in roots)),
+        None,
+    )
 
 
 def _ask_manager(probe: Probe, manager: str, shim: str) -> str | None:

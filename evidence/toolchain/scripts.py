@@ -23,7 +23,7 @@ _SUFFIXES = {
     "notebook": (".ipynb",),
 }
 _NOTEBOOK_RUNNERS = frozenset({"jupyter", "papermill", "nbconvert", "nbclient"})
-_JUPYTER_MODULES = {"execute": "nbclient", "run": "jupyter_client"}
+_JUPYTER_MODULES = {"jupyter": "nbconvert", "execute": "nbclient", "run": "jupyter_client"}
 _KERNEL_OPTION = re.compile(r"(?:--[\w.]*kernel(?:_name)?|(?<!\S)-k)[= ]([\w.-]+)")
 _MODULE_OPTION = re.compile(r"-[A-Za-z]*?m([\w.]*)")
 

@@ -31,12 +31,14 @@ _ARGUMENTS: dict[str, list[str]] = {
     "unzip": ["-v"],
 }
 _LINES_READ = 12
-_UNSTABLE = re.compile(r"\S*/\S*|\d{4}[-.]\d\d[-.]\d\d\S*|\d\d?[-.]\d\d?[-.]\d{4}|\d+:\d\d\S*|\d{9,}\S*")
+_UNSTABLE = re.compile(
+    r"\S*/\S*|\d{4}[-.]\d\d[-.]\d\d\S*|\d\d?[-.]\d\d?[-.]\d{4}|\d+:\d\d\S*|(?<!\S)\d{9,}\S*"
+)
 _NOT_THE_VERSION = re.compile(r"(?i)\W*(?:warning|error|usage|perl: warning)")
 _DOTTED = re.compile(r"(?<![\w.])[vV]?(\d+(?:\.\d+)+(?:[-+~_.]?[A-Za-z0-9])*)")
 _WHOLE = re.compile(r"(?i)(?:\bversion:? +v?|\bv|^\S+ +|^)(\d\w*)\s*$")
 _COMMENT_LINE = re.compile(r"^[ \t]*#.*", re.M)
-_ASKS_ANOTHER = re.compile(r"""[\w"'] --version|(?:\[|system2\()["'][^-\s]\S*, ?["']--version""")
+_ASKS_ANOTHER = re.compile(r"""[\w"'] --version|(?:\[|system2\()["'][^-\s][^"'\s]*+["'], ?["']--version""")
 
 
 def version_of(probe: Probe, path: str) -> str:

@@ -39,7 +39,7 @@ class ShellScript:
 
     def paths(self, folder: str) -> list[str]:
         """The files that it may name. An unknown start of a path is taken for `folder`, the script's own."""
-        return self._paths((ASSIGNMENT.sub("", word, count=1) for word in self._script.words), folder)
+        return self._paths(map(_without_assignment, self._script.words), folder)
 
     def sourced(self, folder: str) -> list[str]:
         commands = [command.words for command in self._script.commands]
@@ -68,3 +68,7 @@ class ShellScript:
             return
         for value in self._values[variable[1]]:
             yield word[: variable.start()] + value.replace(variable[0], _UNKNOWN) + word[variable.end() :]
+
+
+def _without_assignment(word: str) -> str:
+    return word[assignment.end() :] if (assignment := ASSIGNMENT.match(word)) else word

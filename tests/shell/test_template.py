@@ -12,7 +12,7 @@ from evidence.shell.syntax import MAX_NESTING
 from evidence.shell.template import MAX_SHELLS, MAX_TEMPLATE_LENGTH, literal, parse
 
 PIECES = [
-    *"'\"\\$`(){}[]<>|&;#~*?!=,.-:/ \t\n\r\x01\x7fé\udcffa1",
+    *"'\"\\$`(){}[]<>|&;#~*?!=,.-:/ \t\n\r\x02é\udcffa1",
     "$(echo hit)",
     "EOF",
     "\\\n",
@@ -20,7 +20,7 @@ PIECES = [
     "done",
 ]
 values = st.lists(st.sampled_from(PIECES), max_size=8).map("".join) | st.text(
-    st.characters(exclude_characters="\0", exclude_categories=["Cs"]), max_size=8
+    st.characters(exclude_characters="\0\x01\x7f", exclude_categories=["Cs"]), max_size=8
 )
 
 # Each prints the value between < and >.
@@ -41,6 +41,7 @@ ANY_VALUE = [
     "printf %s \"$(case a in a) printf %s '<{v}>';; esac)\"",
     "printf %s \"$( # it's ) {v}\nprintf %s '<{v}>')\"",
     "# don't {v}\nprintf %s '<{v}>' # {v}",
+    'printf %s "$(x=({v}); printf \'<%s>\' "${x[@]}")"',
     "cat <(printf '<%s>' {v})",
     "((printf '<%s>' {v}) | cat)",
     "for x in {v}; do printf '<%s>' \"$x\"; done",
@@ -245,10 +246,14 @@ def test_a_value_in_command_position_is_a_program_name(bash, value):
     assert bash(render("{v} 2>/dev/null || echo $?", value)) == "127\n"
 
 
-@pytest.mark.parametrize("value", ["a\0b", "\ud800"])
-def test_what_is_not_text_is_refused(value):
-    with pytest.raises(StepDefinitionError, match="no command can be given"):
+@pytest.mark.parametrize("value", ["a\0b", "\x01", "\x7f", "\ud800"])
+def test_a_value_that_bash_would_alter_is_refused(value):
+    with pytest.raises(StepDefinitionError, match="cannot pass on intact"):
         render("echo {v}", value)
+
+
+@pytest.mark.parametrize("value", ["a\0b", "\ud800"])
+def test_a_template_that_is_not_text_is_refused(value):
     with pytest.raises(StepDefinitionError, match="bash cannot read"):
         parse(f"echo {value}")
 

@@ -133,8 +133,11 @@ def test_an_interpreter_that_cannot_answer_is_an_error_not_an_empty_list(machine
 
 
 def install_r(machine, library, name, release, code="f <- function() 1", imports="stats"):
-    fields = f"Package: {name}\nVersion: {release}\nTitle: T\nDescription: D.\nLicense: MIT\nImports:\n  {imports}\n"
-    machine.write(f"{name}/DESCRIPTION", fields + "Author: A\nMaintainer: A <a@example.org>\n")
+    fields = f"Package: {name}\nVersion: {release}\nTitle: T\nImports:\n  {imports}\n"
+    machine.write(
+        f"{name}/DESCRIPTION",
+        fields + "Description: D.\nLicense: MIT\nAuthor: A\nMaintainer: A <a@example.org>\n",
+    )
     machine.write(f"{name}/NAMESPACE", "export(f)\n")
     machine.write(f"{name}/R/f.R", code + "\n")
     (machine.home / library).mkdir(exist_ok=True)

@@ -37,6 +37,7 @@ def notebook(*cells, kernel="python3"):
         ("bash run", {"run": "PY=python\n$PY fit.py | tr a b", "fit.py": "import yaml"}, "python tr"),
         ("source a.sh", {"a.sh": ". ./b", "b": "cd x; ./c; absent", "x/c": "python -m yaml"}, "python"),
         ("python fit.py", {"fit.py": "\ufeffimport yaml\r\n"}, ""),
+        ("python fit.py", {"fit.py": "# old Mac\rimport yaml\r"}, ""),
         ("./a.sh", {"a.sh": "#!/bin/sh\r\npython -m yaml\r\nsort\r\n"}, "/bin/sh python sort"),
     ],
 )
@@ -89,6 +90,12 @@ def test_a_notebook_brings_its_kernel_imports_and_shell_commands(machine, runner
     assert tools == {"sort", "tr"}
     assert {"bcrypt", "nbconvert", "ipykernel", "ipython"} <= packages
     assert "pandas" not in packages
+
+
+def test_a_declared_tool_without_a_command_reads_every_staged_script(machine):
+    files = machine.staged({"a.ipynb": notebook("import bcrypt")})
+    _, packages = machine.ask(lambda toolchain: toolchain.script_packages(["jupyter"], "", files))
+    assert {"bcrypt", "nbconvert"} <= {package.name for package in packages}
 
 
 def test_a_notebooks_imports_are_those_of_its_own_kernel(machine):

@@ -65,6 +65,7 @@ def test_versions_of_python_and_its_commands(machine):
         ("built 02.01.2024 10:15:01.5\ntool v2.0.", "2.0"),
         ("Warning: locale 1.0 is odd\ntool version 7", "7"),
         ("Sat Jan 2 05:39:35 UTC 2027", ""),
+        ("pdfTeX 3.141592653-2.6 (TeX Live 2022/Debian)\nkpathsea version 6.3.4", "3.141592653-2.6"),
         ("", ""),
     ],
 )
@@ -208,6 +209,20 @@ def test_a_forwarding_shim_is_the_program_behind_it(machine):
     machine.script("bin/order", f'exec {shutil.which("sort")} "$@"')
     shim, real = machine.tool("order"), machine.tool("sort")
     assert (shim.sha256, shim.version, shim.helpers) == (real.sha256, real.version, [])
+
+
+@pytest.mark.parametrize("choice", ["-n lab", "--no-capture-output -p {home}/conda/envs/lab"])
+def test_a_conda_shim_is_the_program_in_its_environment(machine, choice):
+    conda = machine.script("conda/bin/conda", "exit 1")
+    real = machine.script("conda/envs/lab/bin/fit", "echo fitted")
+    machine.script("bin/fit", f'exec "{conda}" run {choice.format(home=machine.home)} fit "$@"')
+    assert machine.tool("fit").sha256 == sha256(real)
+
+
+def test_a_shim_that_adds_an_option_is_a_wrapper(machine):
+    wrapper = machine.script("bin/order", f'exec {shutil.which("sort")} -r "$@"')
+    assert machine.tool("order").sha256 == sha256(wrapper)
+    assert "sort" in digests(machine.tool("order").helpers)
 
 
 def test_a_version_managers_shim_follows_the_projects_choice(machine):
