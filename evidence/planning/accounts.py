@@ -13,6 +13,7 @@ _HEADLINES = {
     "changed": "miss: changed",
     "caching-off": "miss: caching is off",
     "entry-removed": "miss: entry removed",
+    "skipped": "skipped: the cache is not asked",
     "upstream": "undecided: it depends on the bytes that upstream nodes make",
 }
 

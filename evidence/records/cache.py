@@ -38,7 +38,9 @@ class Reason(Record, frozen=True, omit_defaults=True):
     """The upstream node that it belongs to, when it is the root cause of a changed input."""
 
 
-Cause = Literal["unchanged", "never-run", "changed", "caching-off", "entry-removed", "refused", "upstream"]
+Cause = Literal[
+    "unchanged", "never-run", "changed", "caching-off", "entry-removed", "refused", "upstream", "skipped"
+]
 
 
 class Decision(Record, frozen=True, omit_defaults=True):

@@ -2,7 +2,6 @@
 
 import os
 
-from evidence.errors import UsageError
 from evidence.kinds import PathText
 from evidence.loading.loader import find_project, load
 from evidence.planning.preparation import Prepared, prepare
@@ -12,9 +11,6 @@ from evidence.store.store import STORE_NAME, Store
 
 def open_pipeline(pipeline: PathText | None, options: RunOptions) -> Prepared:
     project = find_project(None if pipeline is None else os.fspath(pipeline))
-    for option, folder in (("--store", options.store), ("--cache-dir", options.cache_dir)):
-        if folder and os.path.exists(folder) and not os.path.isdir(folder):
-            raise UsageError(f"{option} {folder} is not a folder", "give a folder, new or existing")
     root = os.fspath(options.store or f"{project.root}/{STORE_NAME}")
     store = Store(root, os.fspath(options.cache_dir or ""))
     return prepare(project, store, load(project, options.settings))

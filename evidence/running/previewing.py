@@ -4,10 +4,13 @@ import os
 
 from evidence.kinds import PathText
 from evidence.planning.judge import Miss
+from evidence.planning.preparation import Prepared
 from evidence.planning.traversal import Traversal
 from evidence.planning.walk import Settled
 from evidence.records.cache import Decision
 from evidence.records.canonical import Record
+from evidence.records.plan import node_values
+from evidence.records.values import leaves
 from evidence.running.opening import open_pipeline
 from evidence.running.options import RunOptions
 
@@ -18,10 +21,16 @@ class Preview(Record, frozen=True):
     skipped: list[str]
 
 
-def preview(pipeline: PathText | None = None, options: RunOptions = RunOptions()) -> Preview:
-    """Decide every node as `run` would. Nothing is written but remembered digests."""
+def preview(
+    pipeline: PathText | None = None, options: RunOptions = RunOptions(), *, focus: str | None = None
+) -> Preview:
+    """Decide every node as `run` would. Nothing is written but remembered digests.
+
+    With `focus`, nodes that cannot bear on that one may be left undecided.
+    """
     prepared = open_pipeline(pipeline, options)
-    traversal = Traversal(prepared, list(options.until), use_cache=options.use_cache)
+    until = [focus] if focus and _depends_only_on_upstream(prepared) else list(options.until)
+    traversal = Traversal(prepared, until, use_cache=options.use_cache)
     for node, _, _, ruling in traversal.visits():
         state = Settled("pending") if isinstance(ruling, Miss) else Settled("reused", ruling.outputs)
         traversal.walk.settle(node.id, state)
@@ -37,3 +46,13 @@ def preview(pipeline: PathText | None = None, options: RunOptions = RunOptions()
     }
     shown = decisions.keys() | traversal.walk.children.keys()
     return Preview(decisions, sorted(traversal.walk.nodes.keys() - shown))
+
+
+def _depends_only_on_upstream(prepared: Prepared) -> bool:
+    """With branches or dropped outputs, a node's fate also depends on who wants it."""
+    plan = prepared.loaded.plan
+    values = [value for node in plan.nodes for value in node_values(node)] + [
+        value for _, value in plan.results
+    ]
+    has_choice = plan.branches or any(leaf[0] == "choice" for value in values for leaf in leaves(value))
+    return not has_choice and all(step.notes.keep for step in prepared.steps.values())

@@ -1,14 +1,13 @@
 """Cache entries on disk, with the payloads and executions that they name."""
 
 import os
-from collections.abc import Iterator
 
 from evidence.records.cache import ENTRY_MANIFEST, META, CacheManifest, CacheMeta
 from evidence.records.canonical import Digest, encode
 from evidence.records.node import OUTPUTS
 from evidence.store.cache_checks import EntryFiles, Failure, Reusable, check_entry
 from evidence.store.executions import Executions
-from evidence.store.files import names_in, publish_folder, read_if_present
+from evidence.store.files import publish_folder, read_if_present
 from evidence.store.objects import Objects, sharded
 
 
@@ -22,11 +21,6 @@ class Cache:
 
     def path(self, key: Digest) -> str:
         return sharded(self.root, key)
-
-    def keys(self) -> Iterator[str]:
-        for shard in names_in(self.root):
-            if len(shard) == 2:
-                yield from names_in(f"{self.root}/{shard}")
 
     def read(self, key: Digest) -> EntryFiles | None:
         folder = self.path(key)

@@ -160,3 +160,14 @@ def retire(path: str, scratch: str) -> None:
     with suppress(FileNotFoundError):
         os.replace(path, aside)
     remove(aside)
+
+
+def size_of(path: str) -> int:
+    """The bytes in a file or tree, links not followed."""
+    try:
+        status = os.lstat(path)
+    except ABSENT:
+        return 0
+    if not stat.S_ISDIR(status.st_mode):
+        return status.st_size
+    return sum(size_of(f"{path}/{name}") for name in names_in(path))

@@ -19,8 +19,10 @@ def sharded(root: str, digest: Digest) -> str:
 
 
 def sharded_names(root: str) -> Iterator[str]:
+    """The digests that name something under `root`. Whatever else is there is not ours."""
     for shard in names_in(root):
-        yield from names_in(f"{root}/{shard}")
+        names = names_in(f"{root}/{shard}") if len(shard) == 2 else ()
+        yield from (name for name in names if len(name) == 64 and name.startswith(shard))
 
 
 class Found(NamedTuple):

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from evidence.errors import UsageError
 from evidence.records.canonical import Digest, digest_of
 from evidence.store import leases
 from evidence.store.cache import Cache
@@ -34,6 +35,12 @@ class Store:
         self.root = os.path.abspath(root)
         self.cache_root = os.path.abspath(cache_dir or f"{self.root}/cache")
         self.shares_cache = os.path.realpath(self.cache_root) != f"{os.path.realpath(self.root)}/cache"
+        for option, folder in (("--store", self.root), ("--cache-dir", self.cache_root)):
+            if os.path.isfile(folder):
+                raise UsageError(f"{folder} is a file", f"give {option} a folder, new or existing")
+        in_a_store = self.cache_root.endswith("/cache") and os.path.isdir(f"{self.cache_root}/../executions")
+        if self.shares_cache and in_a_store:
+            raise UsageError(f"{self.cache_root} is inside another store", "share a folder of its own")
         self.executions = Executions(f"{self.root}/executions")
         self.runs = Runs(self.root)
         self._remember = remember

@@ -1,0 +1,96 @@
+"""`runs` and `show`. What they give is checked against the run's digest; payloads are not read."""
+
+from evidence.errors import Refused
+from evidence.reading.run import Run
+from evidence.records.canonical import Digest, Record
+from evidence.records.environment import Environment
+from evidence.records.node import INPUTS, OUTPUTS, Entry, Trace
+from evidence.records.run import Manifest, NodeSummary
+from evidence.records.values import show
+from evidence.store.store import Store
+from verify.opening import open_run
+
+
+class RunLine(Record, frozen=True):
+    run: str
+    status: str
+    """`succeeded`, `failed` or `interrupted`; else `unfinished`, or what is wrong with its manifest."""
+    digest: Digest | None = None
+    nodes: dict[str, int] = {}
+    """How many of each status."""
+
+
+class RunView(Record, frozen=True):
+    run: str
+    digest: Digest
+    pipeline: str
+    parameters: dict[str, str]
+    results: list[Entry]
+    manifest: Manifest
+
+
+class NodeView(Record, frozen=True):
+    run: str
+    node: str
+    summary: NodeSummary
+    seed: str | None = None
+    """The name of its seed parameter."""
+    trace: Trace | None = None
+    environment: Environment | None = None
+    inputs: list[Entry] = []
+    outputs: list[Entry] = []
+    logs: dict[str, str] = {}
+
+
+def list_runs(store: str | None = None) -> list[RunLine]:
+    """Oldest first."""
+    runs = Store.find(store).runs
+    lines = []
+    for run_id in runs.ids():
+        try:
+            run = runs.open(run_id)
+        except Refused as refusal:
+            lines.append(RunLine(run_id, refusal.findings[0].code))
+        else:
+            lines.append(RunLine(run_id, run.manifest.status, run.digest, tally(run.manifest)))
+    return lines
+
+
+def tally(manifest: Manifest) -> dict[str, int]:
+    statuses = [node.status for node in manifest.nodes.values()]
+    return {
+        status: statuses.count(status)
+        for status in ("ran", "reused", "failed", "skipped")
+        if status in statuses
+    }
+
+
+def show_run(run: str | None = None, store: str | None = None) -> RunView:
+    with open_run(run, store) as opened:
+        parameters = {name: show(value) for name, value in opened.notes.parameters}
+        results = opened.results if _has_nodes(opened) else []
+        return RunView(opened.id, opened.digest, opened.notes.file, parameters, results, opened.manifest)
+
+
+def show_node(node: str, run: str | None = None, store: str | None = None) -> NodeView:
+    with open_run(run, store) as opened:
+        summary = opened.node(node)
+        if summary.trace is None or not _has_nodes(opened):
+            return NodeView(opened.id, node, summary)
+        trace = opened.trace(node)
+        logs = [name for name in trace.files if name not in (INPUTS, OUTPUTS)]
+        return NodeView(
+            run=opened.id,
+            node=node,
+            summary=summary,
+            seed=opened.steps[summary.step].definition.seed,
+            trace=trace,
+            environment=opened.environment(trace),
+            inputs=opened.inputs(trace),
+            outputs=opened.outputs(trace),
+            logs={name: opened.node_file(trace, name).decode(errors="replace") for name in logs},
+        )
+
+
+def _has_nodes(run: Run) -> bool:
+    return run.reader.mode != "without-artifacts"
