@@ -97,7 +97,7 @@ def examine(run: Run, progress: Progress = silent) -> Verification:
     bag = place if isinstance(place, BundleReader) else None
     result = Verification([], run.id, run.digest, run.manifest.status, bag is not None)
     try:
-        run = RememberingRun(run.reader)
+        run = run if isinstance(run, RememberingRun) else RememberingRun(run.reader)
         if run.digest != result.digest:
             return result._replace(findings=[Finding("altered", run.id, "changed after it was opened")])
         result.findings.extend(_located(finding) if bag else finding for finding in check_records(run))
