@@ -1,6 +1,12 @@
 """Options that mean the same in every command."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import click
+
+from evidence.cluster.settings import DEFAULT_MAX_JOBS, Slurm
 
 run_argument = click.argument("run", required=False)
 store = click.option(
@@ -26,3 +32,33 @@ from_dirs = click.option(
     metavar="DIR",
     help="Look here, by digest, for files that are not in the evidence.",
 )
+
+
+def executor(function: Callable[..., None]) -> Callable[..., None]:
+    """The options of a cluster, which reach the command as one argument: `slurm`, or None."""
+
+    @click.option(
+        "--executor",
+        type=click.Choice(["local", "slurm"]),
+        default="local",
+        envvar="EVIDENCE_EXECUTOR",
+        help="Where steps run. [default: local]",
+    )
+    @click.option("--account", metavar="NAME", help="The SLURM account to charge.")
+    @click.option("--partition", metavar="NAME", help="The SLURM partition, for steps that name none.")
+    @click.option(
+        "--max-jobs",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help=f"The most SLURM jobs to have queued or running. [default: -j, or {DEFAULT_MAX_JOBS}]",
+    )
+    @functools.wraps(function)
+    def body(
+        executor: str, account: str | None, partition: str | None, max_jobs: int | None, **others: Any
+    ) -> None:
+        slurm = Slurm(account=account, partition=partition, max_jobs=max_jobs)
+        if executor != "slurm" and slurm != Slurm():
+            raise click.UsageError("--account, --partition and --max-jobs need --executor slurm")
+        function(slurm=slurm if executor == "slurm" else None, **others)
+
+    return body

@@ -31,6 +31,9 @@ class Dispatcher:
         """Take back the jobs that have not begun."""
         waiting = [job for *_, job in self._queue if job.node_id not in self._earlier]
         self._queue = sorted(item for item in self._queue if item[2].node_id in self._earlier)
+        for job in self.executor.withdraw(self.running.keys() - self._earlier.keys()):
+            del self.running[job.node_id]
+            waiting.append(job)
         return waiting
 
     def advance(self, may_start: Callable[[Job], bool] = lambda job: True) -> Iterator[tuple[Job, Outcome]]:

@@ -1,7 +1,8 @@
-"""Where jobs are done. One small interface; the local pool is here, and a scheduler's is beside it."""
+"""Where jobs are done. One small interface; the local pool is here, and SLURM's in `cluster`."""
 
 import os
 import threading
+from collections.abc import Collection
 from queue import SimpleQueue
 from typing import Protocol
 
@@ -21,8 +22,11 @@ class Executor(Protocol):
 
     def submit(self, job: Job) -> None: ...
 
+    def withdraw(self, node_ids: Collection[str]) -> list[Job]:
+        """Give back those of these jobs that have not begun."""
+
     def collect(self) -> list[tuple[Job, Outcome]]:
-        """Wait until at least one job has ended."""
+        """Wait until at least one job has ended, or its `Stop` is set."""
 
     def close(self) -> None:
         """End whatever is still running."""
@@ -52,6 +56,9 @@ class LocalExecutor:
             self._threads.append(threading.Thread(target=self._work, daemon=True))
             self._threads[-1].start()
         self._jobs.put(job)
+
+    def withdraw(self, node_ids: Collection[str]) -> list[Job]:
+        return []  # it takes only what it can begin at once
 
     def collect(self) -> list[tuple[Job, Outcome]]:
         ended = self._ended.get()

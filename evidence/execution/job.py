@@ -3,9 +3,11 @@
 from evidence.loading.messages import Code
 from evidence.records.canonical import Digest, Record
 from evidence.records.environment import Environment
+from evidence.records.identities import Identity
 from evidence.records.node import Attempt, Entry, Placement
 from evidence.records.plan import Step, StepNotes
 from evidence.records.values import Arguments
+from evidence.store.runs import timestamp
 
 
 class Site(Record, frozen=True, kw_only=True):
@@ -28,6 +30,15 @@ class Feed(Record, frozen=True):
     """None for a folder."""
 
 
+class Filing(Record, frozen=True):
+    """How a run keeps a node's evidence, so that a worker can do so without the run."""
+
+    identity: Identity
+    replaces: bool
+    """There may be a cache entry that is no good, and is to make way."""
+    is_dropped: bool
+
+
 class Job(Record, frozen=True, kw_only=True):
     node_id: str
     node_fingerprint: Digest
@@ -41,6 +52,7 @@ class Job(Record, frozen=True, kw_only=True):
     """What the key says that it runs with."""
     objects: str
     """The folder that takes its outputs, by digest."""
+    filing: Filing | None = None
 
 
 class Outcome(Record, frozen=True, kw_only=True):
@@ -53,10 +65,17 @@ class Outcome(Record, frozen=True, kw_only=True):
     placement: Placement | None = None
     is_final: bool = False
     """Another attempt could not help."""
+    is_mishap: bool = False
+    """The failure is the cluster's, and says nothing of the step."""
 
     @property
     def failure(self) -> str | None:
         return self.attempts[-1].failure
+
+
+def failed(failure: str) -> Outcome:
+    """Of an attempt that never reached the step, or of which nothing came back."""
+    return Outcome(attempts=[Attempt(timestamp(), 0, None, failure)], is_mishap=True)
 
 
 class StepFailure(Exception):

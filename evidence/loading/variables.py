@@ -3,7 +3,7 @@
 import os
 import site
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from evidence.records.environment import CONTRACT
 
@@ -48,6 +48,12 @@ def host_variables(host: Mapping[str, str] = os.environ) -> dict[str, str]:
             )
             variables[name] = os.pathsep.join(entries)
     return variables | dict(CONTRACT.variables) | thread_variables(1)
+
+
+def with_search_path(variables: Mapping[str, str], folders: Sequence[str]) -> Mapping[str, str]:
+    """For looking up packages: a Python step also imports from the folders that its pipeline added."""
+    search_path = [*folders, *filter(None, [variables.get("PYTHONPATH")])]
+    return {**variables, "PYTHONPATH": os.pathsep.join(search_path)} if search_path else variables
 
 
 def thread_variables(threads: int) -> dict[str, str]:

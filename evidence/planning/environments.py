@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evidence.execution.observing import masked_tool
 from evidence.loading.messages import Loaded
-from evidence.loading.variables import host_variables, thread_variables
+from evidence.loading.variables import host_variables, thread_variables, with_search_path
 from evidence.planning.sources import Sources
 from evidence.privacy import full_masker, unmask
 from evidence.records.canonical import Digest, digest_of, fingerprint
@@ -43,9 +43,7 @@ class Environments:
         self._project = project
         self._memo = memo
         self._host = host_variables()
-        search_path = [*loaded.search_path, *filter(None, [self._host.get("PYTHONPATH")])]
-        visible = {**self._host, "PYTHONPATH": os.pathsep.join(search_path)} if search_path else self._host
-        self.toolchain = Toolchain(visible, memo, cwd=project)
+        self.toolchain = Toolchain(with_search_path(self._host, loaded.search_path), memo, cwd=project)
 
     def of_steps(self, sources: Sources) -> dict[str, StepContext]:
         examples = {node.step: node for node in self._loaded.plan.nodes}

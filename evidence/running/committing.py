@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from evidence.errors import EvidenceError
-from evidence.execution.job import Outcome
-from evidence.planning.judge import Miss
+from evidence.execution.job import Job, Outcome
 from evidence.planning.traversal import Visit
 from evidence.records.canonical import Digest, decode, encode
 from evidence.records.node import INPUTS, OUTPUTS, Index, Trace, index_of
@@ -19,13 +18,14 @@ class Committer(NamedTuple):
     scratch: Scratch
     run_id: str
 
-    def executed(self, visit: Visit, outcome: Outcome, *, dropped: bool) -> Reusable:
+    def executed(self, job: Job, outcome: Outcome) -> Reusable:
         """The payloads are in place; next comes the node's folder, and last the entry that names it."""
-        identity = visit.identity
+        assert job.filing
+        identity, dropped = job.filing.identity, job.filing.is_dropped and not outcome.failure
         trace = Trace(
             schema="evidence-trace/1",
-            node_id=visit.node.id,
-            step=visit.node.step,
+            node_id=job.node_id,
+            step=job.step.definition.name,
             run=self.run_id,
             status="failed" if outcome.failure else "succeeded",
             key=identity.key,
@@ -37,11 +37,13 @@ class Committer(NamedTuple):
             observed=outcome.observed,
             placement=outcome.placement,
         )
-        indexes = {INPUTS: encode(index_of(visit.inputs.entries)), OUTPUTS: encode(index_of(outcome.outputs))}
+        inputs = [feed.entry for feed in job.feeds]
+        indexes = {INPUTS: encode(index_of(inputs)), OUTPUTS: encode(index_of(outcome.outputs))}
         made = Reusable(outcome.outputs, seal(trace, indexes | outcome.logs), dropped)
         self.store.executions.put(made.folder, self.scratch.store)
         if not outcome.failure and identity.execution.behaviour.cache:
-            replaces = isinstance(visit.ruling, Miss) and visit.ruling.replaces
+            # A cluster's worker may have made an entry that knows nothing of the earlier attempts.
+            replaces = job.filing.replaces or len(outcome.attempts) > 1
             self.store.publish(made, self.scratch, replace=replaces)
         return made
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from evidence.cluster.settings import Slurm
 from evidence.kinds import PathText
 
 
@@ -19,5 +20,7 @@ class RunOptions(NamedTuple):
     store: PathText | None = None
     cache_dir: PathText | None = None
     work_dir: PathText | None = None
+    slurm: Slurm | None = None
+    """Run the steps on a cluster, where `jobs` counts SLURM jobs."""
     invocation: Sequence[str] = ()
     """The command line, for the run's provenance."""

@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 
+from evidence.cluster.starting import Archive, Cluster, start_executor
 from evidence.errors import Refused
 from evidence.execution.bench import Equipment
-from evidence.execution.executors import Executor, LocalExecutor
+from evidence.execution.executors import Executor
 from evidence.execution.job import Site
 from evidence.execution.supervision import Stop
 from evidence.kinds import PathText
@@ -32,7 +33,6 @@ from evidence.running.reports import Listener, NodeReport, RunReport
 from evidence.running.results import Delivery, result_entries
 from evidence.running.scheduler import Scheduler
 from evidence.store import leases
-from evidence.store.hashing import cores
 from evidence.store.runs import new_id, timestamp
 
 
@@ -115,9 +115,8 @@ class _Running:
     def _start_executor(self) -> Executor:
         prepared, options = self._prepared, self._options
         loaded, sources = prepared.loaded, prepared.sources
-        self._runs.begin(self._id)
         work = self._scratch.store
-        if options.work_dir:
+        if options.work_dir and not options.slurm:
             work = self._stack.enter_context(
                 leases.lease(f"{os.path.abspath(options.work_dir)}/evidence-work")
             )
@@ -139,8 +138,14 @@ class _Running:
         equipment = Equipment(
             prepared.store.memo, self._stop, lambda job: prepared.steps[job.step.definition.name].toolchain
         )
-        executor = LocalExecutor(site, equipment, options.jobs or cores())
+        cluster = None
+        if options.slurm:
+            archive = Archive(prepared.store.root, prepared.store.cache_root, self._id)
+            notify = self._listener.notice
+            cluster = Cluster(options.slurm, self._scratch.store, options.work_dir, archive, notify=notify)
+        executor = start_executor(site, equipment, options.jobs, cluster)
         self._stack.callback(executor.close)
+        self._runs.begin(self._id)
         return executor
 
     def _write(self, statement: Statement, nodes: Mapping[str, NodeSummary], status: RunStatus) -> Digest:
@@ -161,11 +166,12 @@ class _Running:
         decisions = [
             self._scheduler.decisions[name] for name in nodes if nodes[name].status in ("ran", "failed")
         ]
+        executor = "slurm" if self._options.slurm else "local"
         files = statement.files | {
             layout.GRAPH: encode(graph),
             layout.DECISIONS: encode(Decisions("evidence-decisions/1", decisions)),
             layout.PROVENANCE: encode(
-                provenance_of(prepared, self._options.invocation, "local", masker, planner, execution)
+                provenance_of(prepared, self._options.invocation, executor, masker, planner, execution)
             ),
         }
         manifest = Manifest(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from evidence.execution.dispatch import Dispatcher
 from evidence.execution.executors import Executor
-from evidence.execution.job import Feed, Job, Outcome
+from evidence.execution.job import Feed, Filing, Job, Outcome
 from evidence.execution.supervision import Stop
 from evidence.planning.judge import Miss
 from evidence.planning.preparation import Prepared
@@ -130,6 +130,7 @@ class Scheduler:
             variables=step.variables,
             environment=step.environment,
             objects=self._prepared.store.objects.root if is_kept else self._held.folder(node.id),
+            filing=Filing(visit.identity, miss.replaces, is_dropped=not is_kept),
         )
         if self._dispatcher is None:
             self._dispatcher = Dispatcher(self._start_executor(), self._started)
@@ -172,9 +173,7 @@ class Scheduler:
 
     def _finish(self, job: Job, outcome: Outcome) -> None:
         visit = self._visits.pop(job.node_id)
-        made = self._committer.executed(
-            visit, outcome, dropped=self._is_intermediate(job) and not outcome.failure
-        )
+        made = self._committer.executed(job, outcome)
         summary = self._executed[visit.identity.key] = NodeSummary(
             status="failed" if outcome.failure else "ran",
             step=visit.node.step,

@@ -53,14 +53,15 @@ def holders(root: str, purpose: Purpose) -> list[str]:
 
 
 @contextmanager
-def lease(root: str, purpose: Purpose = "write") -> Iterator[str]:
-    """Announce this process in `root`, and give its scratch folder."""
+def lease(root: str, purpose: Purpose = "write", *, tidy: bool = True) -> Iterator[str]:
+    """Announce this process in `root`, and give its scratch folder. `tidy` clears those of the dead."""
     folder = f"{root}/tmp/{purpose}-{_process_space()}-{os.getpid()}-{unique_name()}"
     os.makedirs(folder)
     ended = threading.Event()
     threading.Thread(target=_beat, args=(folder, ended), daemon=True).start()
     try:
-        _clear_dead(root)
+        if tidy:
+            _clear_dead(root)
         while purpose == "write" and holders(root, "collect"):
             time.sleep(0.05)
         yield folder

@@ -77,14 +77,14 @@ class Store:
         return Cache(self.cache_root, objects, Executions(f"{self.cache_root}/executions"))
 
     @contextmanager
-    def lease(self, purpose: leases.Purpose = "write") -> Iterator[Scratch]:
+    def lease(self, purpose: leases.Purpose = "write", *, tidy: bool = True) -> Iterator[Scratch]:
         with ExitStack() as stack:
             stack.enter_context(_shared_with_group([self.root, self.cache_root]))
-            scratch = stack.enter_context(leases.lease(self.root, purpose))
+            scratch = stack.enter_context(leases.lease(self.root, purpose, tidy=tidy))
             if not os.path.exists(f"{self.root}/.gitignore"):
                 write_atomically(f"{self.root}/.gitignore", b"*\n")
             if self.shares_cache:
-                shared = stack.enter_context(leases.lease(self.cache_root, purpose))
+                shared = stack.enter_context(leases.lease(self.cache_root, purpose, tidy=tidy))
                 _point(f"{self.cache_root}/stores/{digest_of(os.fsencode(self.root))[:16]}", self.root)
             yield Scratch(scratch, shared if self.shares_cache else scratch)
 

@@ -16,11 +16,15 @@ def ambient(toolchain: Toolchain) -> Ambient:
         kernel=f"{system.sysname} {system.release}",
         machine=system.machine,
         libc=_libc(),
-        cpu=processor.get("model name", system.machine),
+        cpu=processor_name(),
         cpu_features=sorted((processor.get("flags") or processor.get("Features", "")).split()),
         python=platform.python_version(),
         bash=toolchain.version("bash"),
     )
+
+
+def processor_name() -> str:
+    return _first_processor().get("model name", os.uname().machine)
 
 
 def _system_name(kernel: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import click
 
 from evidence.authoring.settings import parse_settings
+from evidence.cluster.settings import Slurm
 from evidence.planning.accounts import one_line
 from evidence.running.options import RunOptions
 from evidence.running.previewing import Preview, preview
@@ -28,6 +29,7 @@ from evidence_cli.terminal import Reply, replies
 @options.store
 @options.cache_dir
 @options.work_dir
+@options.executor
 @replies
 def command(
     pipeline: str | None,
@@ -41,6 +43,7 @@ def command(
     store: str | None,
     cache_dir: str | None,
     work_dir: str | None,
+    slurm: Slurm | None,
 ) -> Reply:
     """Run PIPELINE (pipeline.py, or else evidence.toml), reusing what is verified to be unchanged."""
     chosen = RunOptions(
@@ -53,6 +56,7 @@ def command(
         store=store,
         cache_dir=cache_dir,
         work_dir=work_dir,
+        slurm=slurm,
         invocation=["evidence", *sys.argv[1:]],
     )
     if dry_run:
