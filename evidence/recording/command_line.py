@@ -12,6 +12,7 @@ from evidence.shell.placeholders import mark
 from evidence.shell.syntax import is_literal
 from evidence.shell.template import literal
 
+_FOLDER_OF_PATTERN = re.compile(r"([^*?\s]+)/[^/*?\s]*[*?]")
 _SEPARATORS = re.compile(r"""["'=,]""")
 
 
@@ -29,8 +30,8 @@ def template_of(command: str | Sequence[str], placeholders: Collection[str]) -> 
 
 
 def unfilled(template: str) -> list[str]:
-    """The names in braces that stand as an argument, and so were perhaps meant as parameters."""
-    return re.findall(r"[\s=]'?\{\{(\w+)\}\}'?(?!\S)", template)
+    """The names in braces that stand as an argument, and so were perhaps meant as parameters. Not awk's."""
+    return re.findall(r"[\s=]'?\{\{(?!print\})(\w+)\}\}'?(?!\S)", template)
 
 
 def named_paths(template: str) -> list[tuple[str, ...]]:
@@ -39,6 +40,7 @@ def named_paths(template: str) -> list[tuple[str, ...]]:
     written = set(re.findall(r""">\s*["']?([^\s"';&|]+)""", template))
     words = [word for word in script.words if is_literal(word) and word not in written]
     parts = [part for word in words for part in (word, *_SEPARATORS.split(word))]
+    parts += [found[1] for word in words if (found := _FOLDER_OF_PATTERN.match(word))]
     implied = [names for command in script.commands for names in _implied(command.words)]
     programs = {command.words[0] for command in script.commands if "/" not in command.words[0]}
     return [*implied, *((part,) for part in dict.fromkeys(parts) if part and part not in programs)]

@@ -18,6 +18,8 @@ LARGEST_DOCUMENT = 8 << 20
 
 _CAUSES = {
     "[“”‘’]": "a word processor has curled the quotes: type them again as \" or '",  # noqa: RUF001
+    r"\r": "save it with Unix or Windows line ends",
+    "^```": "delete this line",
     r"[\xa0\u200b\u3000\ufeff]": "the line holds an invisible character or a special space: type it again",
     r"\\": "write paths with /, and put a command that needs backslashes in 'single quotes'",
     r"= *(?:True|False|TRUE|FALSE)\b": "write true and false in lower case",

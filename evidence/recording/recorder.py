@@ -1,11 +1,13 @@
 """`evidence record`: put a step in `evidence.toml`, and run the file."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
+from evidence.errors import StepDefinitionError, UsageError
 from evidence.loading.loader import DEFAULT_FILES
 from evidence.recording.command_line import unfilled
 from evidence.recording.document import FILE_NAME, Document
@@ -32,7 +34,10 @@ def record(step: Recording, options: RunOptions = RunOptions(), listener: Listen
     document = Document(before or b"", FILE_NAME)
     parameters = _parameters(document, options.settings)
     resolved = resolve(step, document, root, [*document.parameters, *parameters])
-    after = with_step(document.text, resolved.name, resolved.fields, parameters).encode()
+    try:
+        after = with_step(document.text, resolved.name, resolved.fields, parameters).encode()
+    except UnicodeEncodeError:
+        raise UsageError("an argument is not UTF-8 text", "rename the file, or type the text again") from None
 
     notices = list(_notices(resolved, root))
     for notice in notices:
@@ -44,6 +49,9 @@ def record(step: Recording, options: RunOptions = RunOptions(), listener: Listen
         report = run(path, options._replace(settings={}, keep_going=True), listener)
         node = report.nodes.get(resolved.name)
         succeeded = node is not None and node.status in ("ran", "reused")
+    except StepDefinitionError as error:  # its line is about to be taken out again
+        problem = re.sub(rf"^{FILE_NAME}:\d+: (?=step {re.escape(resolved.name)}:)", "", error.problem)
+        raise StepDefinitionError(problem, error.fix) from None
     finally:
         if not succeeded and read_if_present(path) == after:
             _write(path, before)

@@ -72,6 +72,7 @@ def resolve(asked: Recording, document: Document, root: str, parameters: Sequenc
     steps[name] = Paths(declared, list(dict.fromkeys(outputs)))
     made = Outputs(steps)
     named = _named_inputs(template, name, made, root)
+    _check_no_environment(named, root)
     found = [path for path in named if not _covers(declared, path, made)]
     steps[name] = Paths([*declared, *found], steps[name].outputs)
     made = Outputs(steps)
@@ -98,6 +99,16 @@ def _check_no_secret(template: str, secrets: object) -> None:
             raise UsageError(
                 f"the command holds the value of {name}, which would be recorded",
                 f"put the whole command in single quotes, so that your shell leaves ${name} for the step's",
+            )
+
+
+def _check_no_environment(named: Sequence[str], root: str) -> None:
+    """A copy of `.venv/bin/python` in the step's folder would find none of its packages."""
+    for path in named:
+        prefix, _, program = path.rpartition("/bin/")
+        if prefix and any(os.path.exists(f"{root}/{prefix}/{mark}") for mark in ("pyvenv.cfg", "conda-meta")):
+            raise UsageError(
+                f"{path} belongs to an environment", f"activate {prefix}, and call it as {program}"
             )
 
 

@@ -1,5 +1,6 @@
 """`evidence record`"""
 
+import os
 import sys
 
 import click
@@ -57,11 +58,7 @@ def command(
     evidence record -i data/ -i R/ -o results/fit.csv -- Rscript R/fit.R
     evidence record -o results/sorted.txt -- 'sort data/a.txt > results/sorted.txt'
     """
-    if "--" in sys.argv and len(words) > len(sys.argv[sys.argv.index("--") + 1 :]):
-        raise UsageError(
-            f"{words[0]} stands before -- with no option",
-            "give each path its own -i or -o, or name its folder",
-        )
+    _check_typing(words, outputs)
     given = {"threads": threads, "env": list(env), "secrets": list(secrets)}
     step = Recording(words, inputs, outputs, name, stochastic, seed, {k: v for k, v in given.items() if v})
     chosen = RunOptions(
@@ -76,3 +73,18 @@ def command(
         report = record(step, chosen, display)
     show_failures(report)
     return Reply(report, summary(report), report.exit_code)
+
+
+def _check_typing(words: tuple[str, ...], outputs: tuple[str, ...]) -> None:
+    """Two things that the user's own shell does to a command line before it gets here."""
+    if "--" in sys.argv and len(words) > len(sys.argv[sys.argv.index("--") + 1 :]):
+        raise UsageError(
+            f"{words[0]} stands before -- with no option",
+            "give each path its own -i or -o, or name its folder",
+        )
+    for output in outputs:
+        if os.path.isfile(output) and os.path.samestat(os.stat(output), os.fstat(1)):
+            raise UsageError(
+                f"your shell took `> {output}` for itself, so it is no part of the command",
+                "put the whole command in quotes",
+            )
