@@ -101,6 +101,6 @@ def mask_location(text: str, project: str) -> str:
 def without_credentials(url: str) -> str | None:
     """A git remote without user, password or query. A remote that is a local path is not given at all."""
     match = re.fullmatch(r"(\w[\w+.-]*://)?(?:.*@)?([^/:@]+[/:][^?#]*).*", url)
-    if not match or match[1] == "file://" or not (match[1] or re.match(r"[^/]+:", url)):
+    if not match or url.startswith("file:") or not (match[1] or re.match(r"[^/]+:", url)):
         return None
     return (match[1] or "") + match[2]

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -69,3 +70,44 @@ class Project:
     def ran(self, *arguments):
         """Run, and give the ids of the nodes that were executed."""
         return {name for name, status in self.statuses(*arguments).items() if status == "ran"}
+
+    def why(self, node, *arguments):
+        """The reasons for a node's decision, as {field: (was, now)}."""
+        reasons = self.json("why-cache-missed", node, *arguments)["reasons"]
+        return {reason["field"]: (reason["was"], reason["now"]) for reason in reasons}
+
+    def record(self, member):
+        """A JSON file of the latest run."""
+        return json.loads((max((self.store / "runs").iterdir()) / member).read_bytes())
+
+    def entry(self, node):
+        """The folder of the cache entry that the latest run has for a node."""
+        key = self.record("manifest.json")["nodes"][node]["key"]
+        return self.store / "cache" / key[:2] / key
+
+    def payload(self, node):
+        """The stored file of a node's first output in the latest run."""
+        digest = self.record(f"nodes/{node}/outputs/index.json")["files"][0]["sha256"]
+        return self.store / "objects" / digest[:2] / digest
+
+    def start(self, *arguments):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([EVIDENCE, *map(str, arguments)], cwd=self.root, env=self.env, **pipes)
+
+
+def overwrite_quietly(path, content):
+    """Change a file's bytes, and put back its size, times and permissions."""
+    status = path.stat()
+    assert len(content) == status.st_size
+    path.chmod(0o644)
+    with path.open("r+b") as file:
+        file.write(content)
+    path.chmod(status.st_mode)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from evidence.execution.job import Job, Site
@@ -18,7 +19,7 @@ from evidence.records.environment import Environment, NamedDigest, Package, Tool
 from evidence.shell.commands import survey
 from evidence.shell.template import parse
 from evidence.store.memo import Memo, stamp_of
-from evidence.store.trees import walk_tree
+from evidence.store.trees import companions_of, walk_tree
 from evidence.toolchain.toolchain import Toolchain
 
 T = TypeVar("T", Tool, Package)
@@ -119,7 +120,8 @@ def _outside_files(
     elsewhere = (*_SYSTEM, *(f"{folder}/" for folder in installed if folder != "/"))
     code = tuple(f"{folder}/" for folder in search_path if folder)
     read = {path for path in seen.report.read if os.path.isfile(path)}
-    for path in sorted(read | {os.path.normpath(path) for path in named if path.startswith("/")}):
+    meant = {found for name in named if name.startswith("/") for found in _meant_by(name)}
+    for path in sorted(read | meant):
         is_code = path.endswith((".py", ".pyc", ".so")) and (path.startswith(code) or "/__pycache__/" in path)
         if path in _SCRATCH or f"{path}/".startswith(elsewhere) or is_code or "/site-packages/" in path:
             continue
@@ -129,6 +131,16 @@ def _outside_files(
         elif path in read:
             yield path, _UNKNOWABLE  # changed under the step
         # What a command names, and was written while it ran, is its side effect and not its input.
+
+
+def _meant_by(path: str) -> list[str]:
+    """A pattern stands for its folder. A path also stands for its companions, as an index's prefix does."""
+    if pattern := re.search(r"[^/]*[*?\[{]", path):
+        return [os.path.normpath(path[: pattern.start()])]
+    path = os.path.normpath(path)
+    with suppress(OSError, ValueError):
+        return [path, *(path + suffix for suffix in companions_of(path))]
+    return [path]
 
 
 def _state(path: str, memo: Memo) -> tuple[Digest, int] | None:

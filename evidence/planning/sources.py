@@ -43,38 +43,38 @@ class Sources:
         self._found: list[tuple[Source, list[_File]]] = []
         opened = Source(CODE, "File", "", "file", loaded.opened, [], "")
         for source in (*loaded.plan.sources, opened):
-            try:
-                self._found.append((source, list(self._files(source))))
-            except ValueError as error:
-                self.problems.append(f"source {error}")
-
-    def _files(self, source: Source) -> Iterator[_File]:
-        for position, name in enumerate(source.paths):
-            path = self._loaded.outside.get(name) or f"{self._project}/{name}"
-            shown = self._loaded.outside.get(name, name)
-            status = _status(path, shown)
-            is_folder = stat.S_ISDIR(status.st_mode)
-            if source.shape != "any" and is_folder != (source.shape == "folder"):
-                advice = "a folder; use Directory" if is_folder else "not a folder; use File or another kind"
-                raise ValueError(f"{shown} is {advice}")
-            if is_folder:
-                yield _File(name, path, "folder", status)
+            files: list[_File] = []
+            for position, name in enumerate(source.paths):
                 try:
-                    for member, status in walk_tree(path):
-                        role: Role = "folder" if stat.S_ISDIR(status.st_mode) else "member"
-                        yield _File(f"{name}/{member}", f"{path}/{member}", role, status)
-                except (ValueError, OSError) as error:
-                    raise ValueError(f"{shown}: {error}") from None
-                continue
-            yield _File(name, path, "code" if source.id == CODE else "mate" if position else "file", status)
-            for suffix in source.companions:
-                # `x.bam.bai`, or else `x.bai`
-                cut = 0 if os.path.exists(path + suffix) else len(split_extension(os.path.basename(path))[1])
-                cut = cut if os.path.exists(path[: len(path) - cut] + suffix) else 0
-                place = path[: len(path) - cut] + suffix
-                yield _File(
-                    name[: len(name) - cut] + suffix, place, "companion", _status(place, shown + suffix)
-                )
+                    files += self._files(source, name, is_mate=position > 0)
+                except ValueError as error:
+                    self.problems.append(f"source {error}")
+            self._found.append((source, files))
+
+    def _files(self, source: Source, name: str, *, is_mate: bool) -> Iterator[_File]:
+        path = self._loaded.outside.get(name) or f"{self._project}/{name}"
+        shown = self._loaded.outside.get(name, name)
+        status = _status(path, shown)
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if source.shape != "any" and is_folder != (source.shape == "folder"):
+            advice = "a folder; use Directory" if is_folder else "not a folder; use File or another kind"
+            raise ValueError(f"{shown} is {advice}")
+        if is_folder:
+            yield _File(name, path, "folder", status)
+            try:
+                for member, status in walk_tree(path):
+                    role: Role = "folder" if stat.S_ISDIR(status.st_mode) else "member"
+                    yield _File(f"{name}/{member}", f"{path}/{member}", role, status)
+            except (ValueError, OSError) as error:
+                raise ValueError(f"{shown}: {error}") from None
+            return
+        yield _File(name, path, "code" if source.id == CODE else "mate" if is_mate else "file", status)
+        for suffix in source.companions:
+            # `x.bam.bai`, or else `x.bai`
+            cut = 0 if os.path.exists(path + suffix) else len(split_extension(os.path.basename(path))[1])
+            cut = cut if os.path.exists(path[: len(path) - cut] + suffix) else 0
+            place = path[: len(path) - cut] + suffix
+            yield _File(name[: len(name) - cut] + suffix, place, "companion", _status(place, shown + suffix))
 
     def hash(self, memo: Memo) -> None:
         def digest(file: _File) -> Digest | None:

@@ -14,7 +14,7 @@ OUTSIDE = "<outside>"
 """Stands for the folder of a source that is not in the project."""
 
 RelativePath = Annotated[
-    str, msgspec.Meta(pattern=r"^(?!(?:[^/]*/)*\.{0,2}(?:/|$))[^\x00]+$", max_length=4096)
+    str, msgspec.Meta(pattern=r"^(?!(?:[^/]*/)*\.{0,2}(?:/|(?![\s\S])))[^\x00]+$", max_length=4096)
 ]
 """A path with `/` separators that cannot leave the folder it is joined to."""
 

@@ -1,0 +1,152 @@
+"""Changes that must not make anything run again."""
+
+import shutil
+import subprocess
+
+import pytest
+
+import evidence as ev
+from evidence.running import provenance
+
+
+@pytest.mark.needs("git")
+def test_touching_every_file_and_committing_nothing(pair):
+    git = ["git", "-C", pair.root, "-c", "user.name=A", "-c", "user.email=a@example.org"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "nothing"], check=True)
+    for path in pair.root.rglob("*"):
+        path.touch()
+    assert pair.run()["current"]
+
+
+def test_a_new_patch_version_of_this_product(pair, monkeypatch):
+    monkeypatch.setattr(provenance, "VERSION", "0.1.99")
+    monkeypatch.setenv("PATH", pair.env["PATH"])
+    pair.write("pipeline.py", pair.read("pipeline.py") + "# so that a run is written\n")
+    report = ev.run(pair.root)
+    assert {node.status for node in report.nodes.values()} == {"reused"}
+    assert pair.record("provenance.json")["version"] == "0.1.99"
+
+
+def test_comments_formatting_order_and_unused_code(project):
+    project.pipeline("""
+        def double(x): return x*2
+        @ev.step()
+        def a(n: int) -> int: return double(n)
+        @ev.step()
+        def b(n: int) -> File: return ev.sh("echo {n} > {out}")
+        @ev.pipeline
+        def main(): return {"b": b(2), "a": a(1)}
+    """)
+    project.run()
+    before = project.record("manifest.json")
+    project.pipeline('''
+        @ev.step()
+        def b(n: int) -> File:
+            """Say n."""
+            return ev.sh(
+                'echo {n} '
+                '> {out}'
+            )
+
+        def unused():
+            return 0
+
+        @ev.step()
+        def a(
+            n: int,
+        ) -> int:
+            return double(n)  # twice
+
+        def double(x):
+            """Twice x."""
+            return x * 2
+
+        @ev.pipeline
+        def main():
+            first = a(1)
+            return {"a": first, "b": b(2)}
+    ''')
+    assert project.ran() == set()
+    after = project.record("manifest.json")
+    assert after["run"] != before["run"]
+    for identity in ("graph_fingerprint", "planner_fingerprint", "execution_fingerprint"):
+        assert after[identity] == before[identity]
+
+
+def test_litter_in_a_source_folder(project):
+    project.write("data/a.txt", "a")
+    project.write("data/.DS_Store", "x")
+    project.write("data/__pycache__/a.pyc", "x")
+    project.pipeline("""
+        @ev.step()
+        def names(folder: Directory) -> File:
+            return ev.sh("ls -A {folder} > {out}")
+
+        @ev.pipeline
+        def main():
+            return {"names": names(Directory("data"))}
+    """)
+    project.run()
+    assert project.read("results/names") == "a.txt\n"
+    (project.root / "data/.DS_Store").unlink()
+    shutil.rmtree(project.root / "data/__pycache__")
+    assert project.run()["current"]
+
+
+def test_a_success_on_the_second_try_is_reused(project, tmp_path):
+    project.pipeline(f"""
+        @ev.step(retries=2)
+        def flaky() -> File:
+            return ev.sh("mkdir {tmp_path}/tried && echo unlucky >&2 && exit 9; echo fine > {{out}}")
+
+        @ev.pipeline
+        def main():
+            return flaky()
+    """)
+    assert project.ran() == {"flaky"}
+    trace = project.record("nodes/flaky/trace.json")
+    assert [attempt["exit_code"] for attempt in trace["attempts"]] == [9, 0]
+    assert "unlucky" in project.json("show", "--node", "flaky")["logs"]["attempt-1.stderr.log"]
+    assert project.ran() == set()
+
+
+def test_options_outside_the_key(pair):
+    options = 'resources={"memory": "1M"}, compare=ev.ignore_lines("^#"), methods="Copied.", keep=False'
+    pair.edit("pipeline.py", "@ev.step()", f"@ev.step({options})")
+    assert pair.ran() == set()
+
+
+def test_an_upstream_rerun_that_gives_the_same_bytes_stops_there(pair):
+    pair.edit("pipeline.py", "cat {text} {text}", "cat -- {text} {text}")
+    assert pair.statuses() == {"first": "ran", "second": "reused"}
+    producer = pair.record("manifest.json")["nodes"]["first"]["node_fingerprint"]
+    assert pair.record("nodes/second/inputs/index.json")["files"][0]["node_fingerprint"] == producer
+    assert pair.json("verify")["ok"]
+
+
+def test_the_same_bytes_from_a_new_producer_get_a_true_input_index(pair):
+    pair.edit("pipeline.py", "@ev.step()\ndef first", "@ev.step(retries=1)\ndef first")
+    assert pair.statuses() == {"first": "ran", "second": "reused"}
+    producer = pair.record("manifest.json")["nodes"]["first"]["node_fingerprint"]
+    assert pair.record("nodes/second/inputs/index.json")["files"][0]["node_fingerprint"] == producer
+    assert pair.json("verify")["ok"]
+    assert pair.run()["current"]
+
+
+def test_a_current_run_writes_no_other_but_restores_its_results(pair):
+    (pair.root / "results/out.txt").unlink()
+    assert pair.run()["current"]
+    assert len(pair.json("runs")["runs"]) == 1
+    assert pair.read("results/out.txt") == "ABC\nABC\n"
+
+
+@pytest.mark.parametrize(
+    "member", ["provenance.json", "graph.snapshot.json", "decisions.json", "nodes/first"]
+)
+def test_a_damaged_last_run_is_not_called_current(pair, member):
+    (max((pair.store / "runs").iterdir()) / member).unlink()
+    report = pair.run()
+    assert not report["current"]
+    assert {node["status"] for node in report["nodes"].values()} == {"reused"}
+    assert pair.json("verify")["ok"]

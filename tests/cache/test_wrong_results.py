@@ -1,0 +1,314 @@
+"""Situations in which other pipeline runners serve a wrong result."""
+
+import shutil
+
+import pytest
+
+from tests.support import overwrite_quietly, wait_until
+
+
+def one_step(project, body, options="", parameters="", arguments="", prelude="", returns="File"):
+    project.pipeline(
+        f"{prelude}\n@ev.step({options})\ndef work({parameters}) -> {returns}:\n    {body}\n"
+        f"@ev.pipeline\ndef main():\n    return {{'out.txt': work({arguments})}}\n"
+    )
+
+
+def test_a_helper_module_edited_within_the_second_and_keeping_its_size(project):
+    helper = project.write("helper.py", "FACTOR = 2\n")
+    one_step(project, "return 21 * helper.FACTOR", prelude="import helper", returns="int")
+    project.run()
+    overwrite_quietly(helper, b"FACTOR = 3\n")
+    explanation = project.cli("why-cache-missed", "work").stdout
+    assert "module helper.py" in explanation
+    assert "-FACTOR = 2" in explanation
+    assert "+FACTOR = 3" in explanation
+    assert project.ran() == {"work"}
+    assert project.read("results/out.txt") == "63\n"
+
+
+@pytest.mark.parametrize("swapped", ["produce", "consume"])
+def test_a_program_replaced_by_one_with_the_same_version(project, swapped):
+    version = '[ "$1" = --version ] && { echo "tool 1.0"; exit; }\n'
+    project.tool("produce", version + "echo data")
+    project.tool("consume", version + "cat")
+    one_step(project, "return ev.sh('produce | consume > {out}')", "tool='produce'")
+    project.run()
+    project.tool(swapped, version + "cat > /dev/null; echo other")
+    assert list(project.why("work")) == [f"tool {swapped}"]
+    assert project.ran() == {"work"}
+    assert project.read("results/out.txt") == "other\n"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return ev.sh('{name} > {out}')",
+        "return ev.sh(name + ' > {out}')",
+        "import subprocess; subprocess.run([name], stdout=open('o', 'w')); return File('o')",
+        "import os; os.system(name + ' > o'); return File('o')",
+    ],
+)
+def test_a_program_whose_name_is_only_known_as_the_step_runs(project, body):
+    project.tool("speak", "echo one")
+    one_step(project, body, parameters="name: str", arguments="'speak'")
+    project.run()
+    assert project.ran() == set()
+    project.tool("speak", "echo two")
+    assert list(project.why("work")) == ["tool speak"]
+    assert project.ran() == {"work"}
+    assert project.read("results/out.txt") == "two\n"
+    assert project.ran() == set()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return ev.sh('cat PLACE/db.txt > {out}')",
+        "return ev.sh('cat PLACE/* > {out}')",
+        """return ev.sh("sh -c 'cat $0.txt' PLACE/db > {out}")""",
+        "return ev.sh('find PLACE -type f -exec cat {} + > {out}')",
+        "open('o', 'w').write(open('PLACE' + '/db.txt').read()); return File('o')",
+    ],
+)
+def test_a_file_read_by_its_absolute_path(project, body):
+    outside = project.write("../elsewhere/db.txt", "one\n").resolve()
+    one_step(project, body.replace("PLACE", str(outside.parent)))
+    project.run()
+    assert project.ran() == set()
+    overwrite_quietly(outside, b"two\n")
+    assert project.ran() == {"work"}
+    assert project.read("results/out.txt") == "two\n"
+
+
+def test_a_package_that_is_only_imported_as_the_step_runs(project):
+    library = project.write("../site/late.py", "ANSWER = 1\n")
+    project.env["PYTHONPATH"] = str(library.parent.resolve())
+    one_step(project, "return __import__(name).ANSWER", "", "name: str", "'late'", returns="int")
+    project.run()
+    assert project.ran() == set()
+    library.write_text("ANSWER = 22\n")
+    assert project.ran() == {"work"}
+    assert project.read("results/out.txt") == "22\n"
+
+
+def test_a_file_that_the_pipeline_module_reads_on_import(project):
+    project.write("config.json", '{"cutoff": 1}')
+    prelude = "import json\nCONFIG = json.load(open('config.json'))"
+    one_step(project, "return CONFIG['cutoff']", prelude=prelude, returns="int")
+    project.run()
+    project.write("config.json", '{"cutoff": 2}')
+    assert "data pipeline.py:CONFIG" in project.why("work")
+    project.run()
+    assert project.read("results/out.txt") == "2\n"
+
+
+def test_a_folder_that_the_pipeline_module_lists_on_import(project):
+    project.write("data/a.txt", "")
+    one_step(project, "return NAMES", prelude="import os\nNAMES = sorted(os.listdir('data'))", returns="list")
+    project.run()
+    project.write("data/b.txt", "")
+    project.run()
+    assert project.read("results/out.txt") == '["a.txt", "b.txt"]\n'
+
+
+def test_module_data_that_the_pipeline_function_sets_is_refused_not_ignored(project):
+    project.pipeline("""
+        CUTOFF = 1
+
+        @ev.step()
+        def work() -> int:
+            return CUTOFF
+
+        @ev.pipeline
+        def main(cutoff: int = 2):
+            global CUTOFF
+            CUTOFF = cutoff
+            return {"out.txt": work()}
+    """)
+    assert "pass the value to the step as a parameter" in project.cli("run", code=1).stderr
+
+
+def test_an_input_changed_in_place_with_its_size_and_time_restored(pair):
+    pair.run()
+    overwrite_quietly(pair.root / "data.txt", b"xyz\n")
+    assert list(pair.why("first")) == ["input data.txt"]
+    assert pair.ran() == {"first", "second"}
+    assert pair.read("results/out.txt") == "XYZ\nXYZ\n"
+
+
+def test_a_stored_payload_changed_with_its_size_time_and_permissions_restored(pair):
+    overwrite_quietly(pair.payload("second"), b"ABC\nABD\n")
+    (pair.root / "results/out.txt").unlink()
+    report = pair.run()
+    assert report["nodes"]["first"]["status"] == "reused"
+    assert "check 5" in report["nodes"]["second"]["reason"]
+    assert "corrupt" in report["nodes"]["second"]["reason"]
+    assert pair.read("results/out.txt") == "ABC\nABC\n"
+
+
+def test_a_producer_killed_halfway_through_a_pipe(project):
+    one_step(project, """return ev.sh("sh -c 'echo half; kill -9 $$' | cat > {out}")""")
+    assert project.statuses(code=1) == {"work": "failed"}
+    assert not list(project.store.glob("cache/*/*"))
+    assert not (project.root / "results").exists()
+
+
+def test_a_command_that_writes_no_output(project):
+    one_step(project, "return ev.sh('echo x > wrong.txt')")
+    assert (
+        "did not write its output work.txt (its folder holds wrong.txt)" in project.cli("run", code=1).stderr
+    )
+
+
+def test_an_output_that_a_background_process_is_still_writing(project):
+    one_step(project, "return ev.sh('echo a | tee >(sleep 0.3; cat > {out}) > /dev/null')")
+    project.run()
+    assert project.read("results/out.txt") == "a\n"
+
+
+def test_variables_are_absent_unless_declared_and_then_in_the_key(project):
+    project.env |= {"HIDDEN": "seen", "MODE": "fast"}
+    one_step(project, "return ev.sh('echo ${HIDDEN:-absent} $MODE > {out}')", "env='MODE'")
+    project.run()
+    assert project.read("results/out.txt") == "absent fast\n"
+    project.env["HIDDEN"] = "changed"
+    assert project.ran() == set()
+    project.env["MODE"] = "slow"
+    assert project.why("work") == {"variable MODE": ("'fast'", "'slow'")}
+
+
+def test_the_users_dotfiles_cannot_reach_a_step(project):
+    project.env["HOME"] = str(project.write("../home/.toolrc", "loud").parent.resolve())
+    one_step(project, "return ev.sh('ls -A ~ > {out}')")
+    project.run()
+    assert project.read("results/out.txt") == ""
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_python_step_never_sees_what_another_did_to_module_state(project, jobs):
+    project.pipeline("""
+        ITEMS = [1]
+
+        @ev.step()
+        def spoil(after: list) -> list:
+            ITEMS.append(2)
+            return ITEMS
+
+        @ev.pipeline
+        def main():
+            result = []
+            for name in "abc":
+                with ev.label(name):
+                    result = spoil(result)
+            return {"out.json": result}
+    """)
+    project.run("-j", jobs)
+    assert project.read("results/out.json") == "[1, 2]\n"
+
+
+@pytest.mark.parametrize(
+    ("prelude", "draw", "distinct"),
+    [
+        ("", "np.random.random()", 8),
+        ("", "random.random()", 8),
+        ("GENERATOR = np.random.default_rng()", "GENERATOR.random()", 8),
+        ("np.random.seed(0)", "np.random.random()", 1),
+        ("random.seed(0)", "random.random()", 1),
+    ],
+)
+def test_steps_share_a_seed_only_if_the_module_sets_one(project, prelude, draw, distinct):
+    project.pipeline(f"""
+        import random
+        import numpy as np
+        import numpy.random
+        {prelude}
+
+        @ev.step()
+        def draw(n: int) -> float:
+            return {draw}
+
+        @ev.pipeline
+        def main():
+            return {{"draws": ev.map(draw, over=range(8), as_="n")}}
+    """)
+    project.run()
+    assert len({path.read_text() for path in (project.root / "results/draws").iterdir()}) == distinct
+
+
+def test_a_step_that_appends_to_its_inputs(pair):
+    pair.edit("pipeline.py", "cat {text} {text} > {out}", "cat {text} {text} > {out}; echo x >> {text}")
+    pair.edit("pipeline.py", "< {text} > {out}", "< {text} > {out}; echo x >> {text}")
+    pair.run()
+    assert pair.read("data.txt") == "abc\n"
+    assert pair.payload("first").read_text() == "abc\nabc\n"
+    assert pair.json("verify")["ok"]
+
+
+@pytest.mark.needs("samtools")
+def test_samtools_faidx_over_a_staged_index(project):
+    project.write("ref.fa", ">a\nACGT\n")
+    project.write("ref.fa.fai", "stale\n")
+    body = "return ev.sh('samtools faidx {ref}; cat {ref}.fai > {out}')"
+    one_step(project, body, "", "ref: Reference", "Reference('ref.fa', companions=['.fai'])")
+    project.run()
+    assert project.read("results/out.txt").startswith("a\t4")
+    assert project.read("ref.fa.fai") == "stale\n"
+    assert project.json("verify")["ok"]
+
+
+@pytest.mark.parametrize("link", ["ln", "ln -s"])
+def test_an_output_that_is_a_link_to_an_input(pair, link):
+    pair.edit("pipeline.py", "tr a-z A-Z < {text} > {out}", link + " {text} {out}")
+    pair.run()
+    assert pair.read("results/out.txt") == "abc\nabc\n"
+    assert pair.payload("second").stat().st_nlink == 1
+
+
+def test_files_that_differ_only_in_line_ends(pair):
+    pair.write("data.txt", b"abc\r\n")
+    assert pair.ran() == {"first", "second"}
+
+
+def test_a_thread_count_is_in_the_key_but_the_core_count_is_not(project):
+    one_step(project, "return ev.sh('echo {threads} $OMP_NUM_THREADS > {out}')", "threads=3")
+    project.run("-j", 1)
+    assert project.read("results/out.txt") == "3 3\n"
+    assert project.ran("-j", 8) == set()
+    project.edit("pipeline.py", "threads=3", "threads=4")
+    assert project.why("work") == {"threads": ("3", "4")}
+
+
+def test_a_source_edited_while_its_step_runs(project, tmp_path):
+    project.write("data.txt", "old\n")
+    command = (
+        f"touch {tmp_path}/began; until [ -e {tmp_path}/go ]; do sleep 0.02; done; cat {{text}} > {{out}}"
+    )
+    one_step(project, f"return ev.sh('{command}')", "", "text: File", "File('data.txt')")
+    running = project.start("run")
+    wait_until((tmp_path / "began").exists)
+    project.write("data.txt", "new\n")
+    (tmp_path / "go").touch()
+    running.communicate()
+    assert project.read("results/out.txt") == "old\n"
+    project.run()
+    assert project.read("results/out.txt") == "new\n"
+
+
+def test_an_undeclared_project_file_fails_loudly_with_a_hint(project):
+    project.write("lookup.csv", "a\n")
+    body = "return open(__file__.replace('pipeline.py', 'lookup.csv')).read()"
+    one_step(project, body, returns="str")
+    assert 'files=["lookup.csv"]' in project.cli("run", code=1).stderr
+
+
+def test_a_project_may_have_modules_named_like_this_products(project):
+    project.write("verify.py", "MINE = 'theirs'\n")
+    one_step(project, "return verify.MINE", prelude="import verify", returns="str")
+    project.run()
+    assert project.read("results/out.txt") == '"theirs"\n'
+
+
+def test_a_moved_project_is_still_current(pair):
+    pair.root = shutil.move(pair.root, pair.root.parent / "elsewhere")
+    assert pair.run()["current"]

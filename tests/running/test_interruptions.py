@@ -1,0 +1,121 @@
+import errno
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import evidence as ev
+from tests.support import wait_until
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+@pytest.fixture
+def gated(project, tmp_path):
+    """`slow` writes half of its output, starts a child, and waits for the file `go`."""
+    project.env["GATE"] = ""
+    project.pipeline(f"""
+        @ev.step()
+        def quick() -> File:
+            return ev.sh("echo quick > {{out}}")
+
+        @ev.step()
+        def slow(before: File) -> File:
+            return ev.sh('''
+                echo half > {{out}}
+                sh -c 'echo $$ > {tmp_path}/child; until [ -e {tmp_path}/go ]; do sleep 0.02; done'
+                echo whole >> {{out}}
+            ''')
+
+        @ev.pipeline
+        def main():
+            return {{"out.txt": slow(quick())}}
+    """)
+    yield project
+    (tmp_path / "go").touch()
+
+
+def child_of_the_step(tmp_path):
+    wait_until(lambda: (tmp_path / "child").exists() and (tmp_path / "child").read_text())
+    return int((tmp_path / "child").read_text())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_with_half_an_output_written(gated, tmp_path, number):
+    running = gated.start("run")
+    child = child_of_the_step(tmp_path)
+    running.send_signal(number)
+    assert "Traceback" not in running.communicate()[1]
+    assert not (gated.root / "results").exists()
+    if number == signal.SIGKILL:
+        assert gated.json("runs")["runs"][0]["status"] == "unfinished"
+        assert gated.json("verify", code=3)["findings"][0]["code"] == "unfinished"
+        assert gated.json("cache", "gc")["entries"] == 0
+    else:
+        assert running.returncode == 128 + number
+        wait_until(lambda: not is_running(child))
+        assert gated.json("runs")["runs"][0]["status"] == "interrupted"
+        assert gated.json("verify")["ok"]
+    (tmp_path / "go").touch()
+    assert gated.statuses() == {"quick": "reused", "slow": "ran"}
+    assert gated.read("results/out.txt") == "half\nwhole\n"
+
+
+def test_a_timeout_ends_the_whole_process_group(gated, tmp_path):
+    gated.edit("pipeline.py", "@ev.step()\ndef slow", "@ev.step(timeout=1)\ndef slow")
+    gated.edit("pipeline.py", "sh -c 'echo", 'sh -c \'trap "" TERM; echo')
+    assert gated.run(code=1)["nodes"]["slow"] == {"status": "failed", "reason": "it ran past its timeout"}
+    wait_until(lambda: not is_running(child_of_the_step(tmp_path)))
+
+
+def test_a_timeout_ends_a_python_step_and_the_next_one_still_runs(project):
+    project.pipeline("""
+        import time
+
+        @ev.step(timeout=2)
+        def nap(seconds: int) -> int:
+            time.sleep(seconds)
+            return seconds
+
+        @ev.pipeline
+        def main():
+            return ev.map(nap, over={"a": 600, "b": 0}, as_="seconds")
+    """)
+    assert project.statuses("-k", "-j", 1, code=1) == {"nap.a": "failed", "nap.b": "ran"}
+
+
+def test_a_step_that_kills_its_own_shell_harms_no_other(project):
+    project.pipeline("""
+        @ev.step()
+        def risky(n: int) -> File:
+            return ev.sh("echo {n} > {out}; [ {n} = 2 ] || kill -9 $$; [ {n} != 1 ] || kill -9 $PPID")
+
+        @ev.pipeline
+        def main():
+            return {"all": ev.map(risky, over=[0, 1, 2], as_="n")}
+    """)
+    project.edit("pipeline.py", "[ {n} = 2 ]", "[ {n} != 0 ]")
+    statuses = project.statuses("-k", "-j", 1, code=1)
+    assert statuses == {"risky.0": "failed", "risky.1": "failed", "risky.2": "ran"}
+
+
+def test_without_locks_or_hard_links_and_with_the_work_folder_on_another_device(gated, tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOTSUP, "Operation not supported")
+
+    for function in ("os.link", "fcntl.flock", "fcntl.lockf"):
+        monkeypatch.setattr(function, unsupported)
+    (tmp_path / "go").touch()
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as work:
+        report = ev.run(gated.root, ev.RunOptions(work_dir=work, cache_dir=tmp_path / "shared"))
+        assert not [path for path in Path(work).rglob("*") if path.is_file()]
+    assert report.status == "succeeded"
+    assert gated.json("verify")["ok"]
+    assert gated.json("cache", "verify", "--cache-dir", tmp_path / "shared")["entries"] == 2
