@@ -1,5 +1,6 @@
 """`ro-crate-metadata.json`: the run as a Provenance Run Crate 0.5, for repositories and their tools."""
 
+import io
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
@@ -28,8 +29,13 @@ _DATA_TYPES = {"int": "Integer", "float": "Float", "bool": "Boolean"}
 
 def crate_of(run: Run, places: Mapping[Digest, str], citation: Citation) -> bytes:
     """`places` gives the member that holds each carried payload. One entity goes on each line."""
-    entities = b",\n".join(map(msgspec.json.encode, _Crate(run, places).entities(citation)))
-    return b'{"@context":%b,"@graph":[\n%b\n]}\n' % (msgspec.json.encode(_CONTEXT), entities)
+    text = io.BytesIO()
+    lead = b'{"@context":%b,"@graph":[\n' % msgspec.json.encode(_CONTEXT)
+    for entity in _Crate(run, places).entities(citation):
+        text.write(lead + msgspec.json.encode(entity))
+        lead = b",\n"
+    text.write(b"\n]}\n")
+    return text.getvalue()
 
 
 def _local(*parts: str) -> str:

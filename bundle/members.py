@@ -26,12 +26,15 @@ def member_of(name: str, data: bytes) -> Member:
 
 
 def batched(pieces: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
-    batch, size = [], 0
+    """A large piece goes by itself: it is then never copied, nor decompressed for the sake of a neighbour."""
+    batch: list[T] = []
+    size = 0
     for piece in pieces:
-        batch.append(piece)
-        size += size_of(piece)
-        if size >= SMALLEST_BATCH:
+        added = size_of(piece)
+        if size and max(size, added) >= SMALLEST_BATCH:
             yield batch
             batch, size = [], 0
+        batch.append(piece)
+        size += added
     if size:
         yield batch

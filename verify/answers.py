@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+import msgspec
+
 from evidence import wording
 from evidence.reading.payloads import Payload
 from evidence.reading.run import Run
@@ -20,9 +22,9 @@ class Answers(Record, frozen=True, kw_only=True):
     files: list[str]
     nodes: int
     """2. What supports them: these files, and the records of this many nodes."""
-    payloads: int
-    recomputed: int
-    recomputed_bytes: int
+    payloads: int = 0
+    recomputed: int = 0
+    recomputed_bytes: int = 0
     """3. How many payloads the records name, and how many were hashed again."""
     tools: list[str]
     backends: list[str]
@@ -31,20 +33,14 @@ class Answers(Record, frozen=True, kw_only=True):
     outside: list[str]
     """5. What the evidence does not reach."""
     mode: str
-    absent: dict[str, int]
-    supplied: int
+    absent: dict[str, int] = {}
+    supplied: int = 0
     lost: int = 0
     """6. The payloads that are absent, by reason; those from `--from`; and of these, those lost from here."""
 
 
-def answers_for(
-    run: Run,
-    expected: Mapping[Digest, Payload],
-    present: Collection[Digest],
-    supplied: Collection[Digest],
-    is_bundle: bool,
-) -> Answers:
-    """For a run whose records are whole."""
+def answers_for(run: Run, is_bundle: bool) -> Answers:
+    """What whole records answer; `with_payloads` adds the rest."""
     has_nodes = run.reader.mode != "without-artifacts"
     traces = [run.trace(node_id) for node_id in run.traced()] if has_nodes else []
     environments = [*run.provenance.environments.values(), *(t.observed for t in traces if t.observed)]
@@ -52,19 +48,30 @@ def answers_for(
     tools |= {f"Python {found.python}" for found in environments if found.python}
     packages = {(package.ecosystem, package.name) for found in environments for package in found.packages}
     ambient = run.provenance.ambient
-    absences = (payload.absence or "missing" for digest, payload in expected.items() if digest not in present)
     return Answers(
         identities=_RUN_IDENTITIES + (_NODE_IDENTITIES if has_nodes else []),
         files=[MANIFEST, *(RUN_FILES if has_nodes else STRUCTURE_FILES)],
         nodes=len(traces),
-        payloads=len(expected),
-        recomputed=len(present),
-        recomputed_bytes=sum(expected[digest].entry.size for digest in present),
         tools=sorted(tools) + ([wording.count(len(packages), "package")] if packages else []),
         backends=sorted({trace.proof.backend for trace in traces}),
         machine=f"{ambient.os} {ambient.machine}",
         outside=list(_outside(run, environments, is_bundle)),
         mode=run.reader.mode,
+    )
+
+
+def with_payloads(
+    answers: Answers,
+    expected: Mapping[Digest, Payload],
+    present: Collection[Digest],
+    supplied: Collection[Digest],
+) -> Answers:
+    absences = (payload.absence or "missing" for digest, payload in expected.items() if digest not in present)
+    return msgspec.structs.replace(
+        answers,
+        payloads=len(expected),
+        recomputed=len(present),
+        recomputed_bytes=sum(expected[digest].entry.size for digest in present),
         absent=dict(Counter(reason.partition(":")[0] for reason in absences)),
         supplied=len(supplied),
         lost=sum(expected[digest].absence is None for digest in supplied),

@@ -15,9 +15,19 @@ from evidence.reading.run import Run
 from evidence.records.canonical import Digest
 from evidence.records.findings import Finding
 from evidence.records.names import OUTSIDE
+from evidence.records.node import Entry
 from evidence.store.folder_reader import FolderReader
 from evidence.store.hashing import hash_file, map_by_size
 from evidence.store.objects import sharded
+
+
+def project_files(run: Run) -> list[Entry]:
+    """The entries whose path is one in the project: sources, code and results, as far as they can be read."""
+    entries = []
+    with suppress(Refused):
+        entries += run.sources
+        entries += run.results
+    return entries
 
 
 class SuppliedReader:
@@ -78,12 +88,8 @@ class SuppliedReader:
 
     def differing(self, absent: Collection[Digest]) -> Iterator[Finding]:
         """Files that stand where an absent source or result belongs, but hold other bytes."""
-        entries = []
-        with suppress(Refused):
-            entries += self._run.sources
-            entries += self._run.results
         by_name = {name: path for name, path, _ in reversed(self._files)}
-        for entry in entries:
+        for entry in project_files(self._run):
             if entry.sha256 in absent:
                 parts = entry.path.split("/")
                 names = ("/".join(parts[start:]) for start in range(len(parts)))

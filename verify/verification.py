@@ -10,16 +10,17 @@ from evidence.errors import Refused, UsageError
 from evidence.progress import Progress, silent
 from evidence.reading.checks import check_records
 from evidence.reading.payloads import Payload, check_payloads, payloads
-from evidence.reading.run import Run
+from evidence.reading.run import Run, refuse
 from evidence.records.canonical import Digest, Record
 from evidence.records.findings import Finding
-from verify.answers import Answers, answers_for
+from evidence.records.node import Entry
+from verify.answers import Answers, answers_for, with_payloads
 from verify.bundles import bijux, layout, sshsig
 from verify.bundles.bag import BagCheck, check_bag
 from verify.bundles.reader import BundleReader
 from verify.opening import open_run, place_of
 from verify.remembering import RememberingRun
-from verify.supplied import SuppliedReader
+from verify.supplied import SuppliedReader, project_files
 
 
 class Signature(Record, frozen=True):
@@ -91,35 +92,51 @@ def verify(
     return result
 
 
+class _Records(NamedTuple):
+    """What the rest of a verification needs of the records, so that a large run's can be let go."""
+
+    findings: list[Finding]
+    payloads: dict[Digest, Payload]
+    project_files: list[Entry]
+    answers: Answers | None
+
+
 def examine(run: Run, progress: Progress = silent) -> Verification:
-    """Check a run that is already open: its records, its payloads, and the bundle around it."""
+    """Check a run that is already open: its records, its payloads, and the bundle around it.
+
+    Give it a `RememberingRun` to keep the records that it parses.
+    """
     place = place_of(run)
     bag = place if isinstance(place, BundleReader) else None
     result = Verification([], run.id, run.digest, run.manifest.status, bag is not None)
     try:
-        run = run if isinstance(run, RememberingRun) else RememberingRun(run.reader)
-        if run.digest != result.digest:
-            return result._replace(findings=[Finding("altered", run.id, "changed after it was opened")])
-        result.findings.extend(_located(finding) if bag else finding for finding in check_records(run))
-        expected = payloads(run)
+        records = _read_records(run, result.is_bundle)
+        result.findings.extend(map(_located, records.findings) if bag else records.findings)
         if bag:
-            checked = check_bag(
-                bag, run, expected, {finding.subject for finding in result.findings}, progress
-            )
+            blamed = {finding.subject for finding in result.findings}
+            checked = check_bag(bag, run.id, records.project_files, records.payloads, blamed, progress)
         else:
-            checked = BagCheck([], {}, dict(place.payload_digests(expected)))
-        result = _judge_payloads(result, run, expected, checked)
+            checked = BagCheck([], {}, dict(place.payload_digests(records.payloads)))
+        result = _judge_payloads(result, run, records.payloads, checked)
     except Refused as refusal:
         result.findings.extend(refusal.findings)
-    if result.findings:
+    if result.findings or records.answers is None:
         return result._replace(findings=list(dict.fromkeys(result.findings)))
-    signed_by = bag.contents.signed_by if bag else None
+    if bag and bag.contents.signed_by:
+        key = sshsig.fingerprint(sshsig.parse_key(bag.contents.signed_by))
+        result = result._replace(signature=Signature("unpinned", key))
     return result._replace(
-        answers=answers_for(run, expected, result.present, result.supplied, result.is_bundle),
-        signature=Signature("unpinned", sshsig.fingerprint(sshsig.parse_key(signed_by)))
-        if signed_by
-        else None,
+        answers=with_payloads(records.answers, records.payloads, result.present, result.supplied)
     )
+
+
+def _read_records(opened: Run, is_bundle: bool) -> _Records:
+    run = opened if isinstance(opened, RememberingRun) else RememberingRun(opened.reader)
+    if run.digest != opened.digest:
+        raise refuse("altered", f"run {opened.id}", "changed after it was opened")
+    findings = list(check_records(run))
+    answers = None if findings else answers_for(run, is_bundle)
+    return _Records(findings, payloads(run), project_files(run), answers)
 
 
 def _located(finding: Finding) -> Finding:

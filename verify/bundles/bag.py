@@ -1,17 +1,15 @@
 """Whether a bag holds exactly what its manifests list, and they list exactly what the run accounts for."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from evidence import wording
-from evidence.errors import Refused
 from evidence.progress import Progress
 from evidence.reading.payloads import DROPPED, Payload
 from evidence.reading.reader import LARGEST_RECORD
-from evidence.reading.run import Run
 from evidence.records.canonical import Digest
 from evidence.records.findings import Finding
+from evidence.records.node import Entry
 from verify.bundles import layout, sshsig
 from verify.bundles.parallel import tally
 from verify.bundles.reader import BundleReader
@@ -27,7 +25,8 @@ class BagCheck(NamedTuple):
 
 def check_bag(
     bag: BundleReader,
-    run: Run,
+    run_id: str,
+    project_files: Iterable[Entry],
     expected: Mapping[Digest, Payload],
     blamed: Collection[str],
     progress: Progress,
@@ -36,9 +35,9 @@ def check_bag(
 
     A member that nothing accounts for, or whose size is not the recorded one, is not hashed.
     """
-    findings = [*_check_names(bag, run, expected, blamed), *_check_signature(bag)]
+    findings = [*_check_names(bag, project_files, expected, blamed), *_check_signature(bag)]
     if not blamed:
-        findings += _check_contents(bag.contents, run, expected)
+        findings += _check_contents(bag.contents, run_id, expected)
     sizes, passed_over = bag.container.sizes, {*blamed, *(finding.subject for finding in findings)}
     holders = {name: expected[digest] for digest, name in bag.places.items() if digest in expected}
     passed_over.update(name for name in bag.places.values() if name not in holders)
@@ -78,7 +77,10 @@ def _fault(name: str, manifest: str, size: int | None, payload: Payload | None) 
 
 
 def _check_names(
-    bag: BundleReader, run: Run, expected: Mapping[Digest, Payload], blamed: Collection[str]
+    bag: BundleReader,
+    project_files: Iterable[Entry],
+    expected: Mapping[Digest, Payload],
+    blamed: Collection[str],
 ) -> Iterator[Finding]:
     unlistable = {layout.TAG_MANIFEST, layout.SIGNATURE} if bag.contents.signed_by else {layout.TAG_MANIFEST}
     for name in sorted(bag.container.sizes.keys() - bag.listing.keys() - bag.tags.keys() - unlistable):
@@ -91,10 +93,7 @@ def _check_names(
             yield Finding("missing", name, "is missing")
 
     # A reader takes data/project/results/x for the result x, so the run must say that it is.
-    recorded: set[tuple[str, Digest | None]] = set()
-    with suppress(Refused):
-        recorded.update((layout.PROJECT + entry.path, entry.sha256) for entry in run.sources)
-        recorded.update((layout.PROJECT + entry.path, entry.sha256) for entry in run.results)
+    recorded = {(layout.PROJECT + entry.path, entry.sha256) for entry in project_files}
     for name, digest in bag.listing.items():
         if layout.holds_payload(name):
             is_named = name == layout.OBJECTS + digest or (name, digest) in recorded
@@ -114,11 +113,11 @@ def _has_place(name: str) -> bool:
 
 
 def _check_contents(
-    contents: layout.Contents, run: Run, expected: Mapping[Digest, Payload]
+    contents: layout.Contents, run_id: str, expected: Mapping[Digest, Payload]
 ) -> Iterator[Finding]:
     """Omission and loss must not pass for one another."""
-    if contents.run != run.id:
-        yield Finding("inconsistent", layout.CONTENTS, f"names run {contents.run}, but holds run {run.id}")
+    if contents.run != run_id:
+        yield Finding("inconsistent", layout.CONTENTS, f"names run {contents.run}, but holds run {run_id}")
     for item in contents.left_out:
         payload = expected.get(item.sha256)
         if (

@@ -143,5 +143,4 @@ def answers_for(bundle: Bundle) -> Answers:
         ],
         mode=bundle.export_mode,
         absent={f"not carried ({bundle.export_mode})": named} if named > len(carried) else {},
-        supplied=0,
     )

@@ -1,6 +1,7 @@
 """Where things lie in a bundle, and `bundle.json`, which says what it claims to carry."""
 
 import re
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -33,7 +34,7 @@ ATTACHED = RUN + ATTACHMENTS
 PROJECT = "data/project/"
 OBJECTS = "data/objects/"
 
-_LINE = re.compile(r"([0-9a-f]{64})  ([^\n]+)\n")
+_LINE = re.compile(rb"([0-9a-f]{64})  ([^\n]+)\n")
 _ATTACHMENT = re.compile(rf"{ATTACHMENTS}(?:audit|replay)-[0-9a-z-]{{1,64}}\.json")
 
 Reason = Literal["omitted", "by-reference", "dropped"]
@@ -112,12 +113,12 @@ def format_manifest(digests: dict[str, Digest]) -> bytes:
 
 def parse_manifest(data: bytes, subject: str) -> dict[str, Digest]:
     """Only what `format_manifest` writes is accepted: a line that we passed over might count elsewhere."""
-    text = data.decode(errors="replace")
-    digests = {}
-    position = 0
-    while line := _LINE.match(text, position):
-        digests[line[2]] = line[1]
-        position = line.end()
-    if format_manifest(digests) != data:
+    digests, position, last = {}, 0, b""
+    with suppress(UnicodeDecodeError):
+        while (line := _LINE.match(data, position)) and line[2] > last:
+            last = line[2]
+            digests[last.decode()] = line[1].decode()
+            position = line.end()
+    if position != len(data):
         raise refuse("malformed", subject, "is not a sorted list of digests and names, with each name once")
     return digests

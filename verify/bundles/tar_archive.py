@@ -110,11 +110,11 @@ def _index_of(frames: zstd.Frames) -> tar.TarIndex | None:
 def _indexed_files(index: tar.TarIndex, frames: zstd.Frames) -> Iterator[tuple[str, int, int]]:
     top, end = TopFolder(), 0
     for member in index.members:
-        name = top.below(f"{index.top}/{member.name}")
+        top.below(f"{index.top}/{member.name}")
         if not end <= member.offset <= frames.size - member.size:
-            raise refuse("malformed", name, "overlaps another member, or the end of the archive")
+            raise refuse("malformed", member.name, "overlaps another member, or the end of the archive")
         end = member.offset + member.size
-        yield name, member.size, member.offset
+        yield member.name, member.size, member.offset
 
 
 def _scanned_files(frames: zstd.Frames) -> Iterator[tuple[str, int, int]]:

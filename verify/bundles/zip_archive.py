@@ -14,7 +14,6 @@ from isal import isal_zlib
 
 from evidence.reading.run import refuse
 from evidence.records.canonical import Digest
-from evidence.store.hashing import CHUNK
 from verify.bundles.container import LARGEST_LISTING, Advance, CappedFile, Container, SharedFile, TopFolder
 
 MAGIC = b"PK\x03\x04"
@@ -23,6 +22,8 @@ LOCAL_HEADER = struct.Struct("<4sHHHHHIIIHH")
 IN_ZIP64 = 0xFFFFFFFF
 RAW_DEFLATE = -15
 
+_PIECE = 1 << 16
+"""Larger pieces are no quicker, and fragment each thread's heap by tens of MiB."""
 _ENCRYPTED = 0x01
 _SIZES_FOLLOW = 0x08
 _DESCRIPTOR_SIZES = (12, 16, 20, 24)
@@ -67,7 +68,7 @@ class ZipArchive(Container[_Place]):
         place = self._places[name]
         info, start = place.info, self._start_of_data(name, place)
         end = start + info.compress_size
-        packed = (self._file.read_at(at, min(CHUNK, end - at)) for at in range(start, end, CHUNK))
+        packed = (self._file.read_at(at, min(_PIECE, end - at)) for at in range(start, end, _PIECE))
         size = checksum = 0
         for chunk in _inflate(packed, name) if info.compress_type else packed:
             size += len(chunk)
@@ -126,9 +127,9 @@ def _inflate(packed: Iterator[bytes], name: str) -> Iterator[bytes]:
         for data in packed:
             if inflater.eof:
                 break
-            yield (chunk := inflater.decompress(data, CHUNK))
+            yield (chunk := inflater.decompress(data, _PIECE))
             while not inflater.eof and (chunk or inflater.unconsumed_tail):
-                yield (chunk := inflater.decompress(inflater.unconsumed_tail, CHUNK))
+                yield (chunk := inflater.decompress(inflater.unconsumed_tail, _PIECE))
         else:
             if inflater.eof and not inflater.unused_data:
                 return
