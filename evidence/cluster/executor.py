@@ -243,7 +243,7 @@ class SlurmExecutor:
             self._notify(f"jobs may be left ({error}); run scancel --name={self._controller.job_name}")
 
     def close(self) -> None:
-        """Idle workers are let go rather than cancelled, so that they clear up and SLURM counts no failure."""
+        """Idle workers are let go, not cancelled, so that they clear up and SLURM counts no failure."""
         self._spool.close_queues()
         if self._errands and not self._is_cancelled:
             self._cancel()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from evidence.cluster.spool import Ticket
 from evidence.execution.job import Job, Site, StepFailure
 from evidence.execution.observing import observe_again
-from evidence.loading.variables import with_search_path
+from evidence.loading.variables import LOCATING, thread_variables, with_search_path
 from evidence.planning.accounts import reason_text
 from evidence.planning.differences import environment_differences
 from evidence.records.canonical import digest_of
@@ -19,10 +19,11 @@ from evidence.toolchain.toolchain import Toolchain
 
 
 def toolchain_for(job: Job, site: Site, memo: Memo, confine: Confine) -> Toolchain:
-    declared = job.step.definition.env
-    variables = {
-        name: value for name, value in job.variables.items() if name not in declared or "PATH" in name
-    }
+    """Sees the machine as the planner does: without what is this step's own."""
+    own = set(job.step.definition.env) - set(LOCATING)
+    variables = {name: value for name, value in job.variables.items() if name not in own} | thread_variables(
+        1
+    )
     return Toolchain(with_search_path(variables, site.code.search_path), memo, confine, cwd=site.project)
 
 

@@ -10,6 +10,7 @@ import msgspec
 
 from evidence.errors import StepDefinitionError, UsageError
 from evidence.kinds import File
+from evidence.loading.conda_files import with_conda_files
 from evidence.loading.messages import Loaded, LoadFailure, LoadRequest
 from evidence.loading.variables import host_variables
 from evidence.records.values import Value, tag
@@ -45,6 +46,10 @@ def python_command(module: str, *arguments: str) -> list[str]:
 
 
 def load(project: Project, settings: Mapping[str, object]) -> Loaded:
+    return with_conda_files(_read(project, settings), project.root)
+
+
+def _read(project: Project, settings: Mapping[str, object]) -> Loaded:
     if project.file.endswith(".toml"):
         from evidence.recording.lowering import load_recorded  # not on a Python pipeline's start-up path
 

@@ -3,16 +3,18 @@
 import os
 import re
 import sys
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from evidence.execution.observing import masked_tool
 from evidence.loading.messages import Loaded
-from evidence.loading.variables import host_variables, thread_variables, with_search_path
+from evidence.loading.variables import LOCATING, thread_variables
+from evidence.planning.activating import Announce, Settings
 from evidence.planning.sources import Sources
 from evidence.privacy import full_masker, unmask
 from evidence.records.canonical import Digest, digest_of, fingerprint
 from evidence.records.environment import Environment, Variable
-from evidence.records.plan import Definition, Node, Step, StepNotes
+from evidence.records.plan import Node, Step, StepNotes
 from evidence.shell.commands import survey
 from evidence.store.memo import Memo
 from evidence.toolchain.toolchain import Toolchain
@@ -36,14 +38,13 @@ class StepContext(NamedTuple):
 
 
 class Environments:
-    def __init__(self, loaded: Loaded, project: str, memo: Memo) -> None:
-        self.problems: list[str] = []
-        """Every missing tool, so that all can be reported at once."""
+    def __init__(self, loaded: Loaded, project: str, memo: Memo, installing: Announce | None) -> None:
+        self._settings = Settings(loaded, project, memo, installing)
+        self.problems = self._settings.problems
+        """Every missing tool and module, so that all can be reported at once."""
         self._loaded = loaded
         self._project = project
-        self._memo = memo
-        self._host = host_variables()
-        self.toolchain = Toolchain(with_search_path(self._host, loaded.search_path), memo, cwd=project)
+        self.toolchain = self._settings.plain.toolchain
 
     def of_steps(self, sources: Sources) -> dict[str, StepContext]:
         examples = {node.step: node for node in self._loaded.plan.nodes}
@@ -53,7 +54,8 @@ class Environments:
         }
 
     def _context(self, step: Step, files: dict[str, str]) -> StepContext:
-        definition, toolchain = step.definition, self.toolchain
+        setting = self._settings.of(step.definition)
+        definition, toolchain = step.definition, setting.toolchain
         notes = self._loaded.notes.steps[definition.name]
         commands = [
             unmask(text, self._project) for text in filter(None, [definition.template, *notes.templates])
@@ -64,7 +66,7 @@ class Environments:
         tools = {name: toolchain.tool(name) for name in programs}
         is_certain = definition.template is not None and not _CHANGES_PATH.search(definition.template)
         for name, tool in tools.items():
-            if tool is None and (is_certain or name in definition.tools):
+            if tool is None and setting.is_whole and (is_certain or name in definition.tools):
                 self.problems.append(f"tool {name}, which {definition.name} needs, is not on PATH")
 
         found = [tool for tool in tools.values() if tool]
@@ -72,24 +74,30 @@ class Environments:
         if notes.imports:
             packages = packages + toolchain.python_packages(notes.imports)
         named = {tool.name: masked_tool(tool, self._project) for tool in (*more_tools, *found)}
+        # What locates programs is as modules and conda left it, even for a step that declares it.
+        declared = {name: os.environ[name] for name in definition.env if name in os.environ}
+        if setting is not self._settings.plain:
+            declared |= {
+                name: setting.variables[name]
+                for name in LOCATING
+                if name in declared and name in setting.variables
+            }
         environment = Environment(
             tools=sorted(named.values(), key=lambda tool: tool.name),
             packages=sorted(
                 {repr(p): p for p in packages}.values(), key=lambda p: (p.name, p.ecosystem, p.version)
             ),
-            variables=self._declared_variables(definition),
+            variables=self._recorded(dict.fromkeys(definition.env) | setting.keyed | declared),
             python=PYTHON if definition.adapter == "python" else None,
         )
-        declared = {name: os.environ[name] for name in definition.env if name in os.environ}
-        variables = self._host | thread_variables(step.behaviour.threads) | declared
+        variables = setting.variables | thread_variables(step.behaviour.threads) | declared
         return StepContext(
             step, notes, fingerprint(definition), environment, fingerprint(environment), variables, toolchain
         )
 
-    def _declared_variables(self, definition: Definition) -> list[Variable]:
+    def _recorded(self, values: Mapping[str, str | None]) -> list[Variable]:
         variables = []
-        for name in definition.env:
-            value = os.environ.get(name)
+        for name, value in sorted(values.items()):
             secrets = [secret for step in self._loaded.plan.steps for secret in step.definition.secrets]
             shown = (
                 value

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from evidence.errors import StepDefinitionError
 from evidence.loading.loader import Project
 from evidence.loading.messages import Loaded
+from evidence.planning.activating import Announce
 from evidence.planning.builds import contig_clashes
 from evidence.planning.environments import Environments, StepContext
 from evidence.planning.sources import Sources
@@ -23,11 +24,11 @@ class Prepared(NamedTuple):
     toolchain: Toolchain
 
 
-def prepare(project: Project, store: Store, loaded: Loaded) -> Prepared:
+def prepare(project: Project, store: Store, loaded: Loaded, installing: Announce | None = None) -> Prepared:
     sources = Sources(loaded, project.root)
     if not sources.problems:
         sources.hash(store.memo)
-    environments = Environments(loaded, project.root, store.memo)
+    environments = Environments(loaded, project.root, store.memo, None if sources.problems else installing)
     steps = environments.of_steps(sources)
     fixes = ["give paths from the pipeline file's folder"] * bool(sources.problems)
     fixes += ["install each tool, or put it on PATH"] * bool(environments.problems)

@@ -40,7 +40,7 @@ def run(
     pipeline: PathText | None = None, options: RunOptions = RunOptions(), listener: Listener = Listener()
 ) -> RunReport:
     """Run a pipeline's file. A failed step is not an exception: the report says so, and evidence is left."""
-    prepared = open_pipeline(pipeline, options)
+    prepared = open_pipeline(pipeline, options, listener.notice)
     with ExitStack() as stack:
         scratch = stack.enter_context(prepared.store.lease())
         stack.callback(prepared.store.memo.save)

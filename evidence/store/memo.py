@@ -10,11 +10,13 @@ import msgspec
 from evidence.records.canonical import Digest, digest_of
 from evidence.store.files import read_if_present, write_atomically
 from evidence.store.hashing import hash_file
+from evidence.store.mounts import network_devices
 
 Stamp = tuple[int, int, int, int, int]
 
 _CLOCK_TICK_NS = 20_000_000
 _COARSE_CLOCK_TICK_NS = 2_000_000_000
+_CLOCK_SKEW_NS = 10_000_000_000
 _SPARE_ENTRIES = 20_000
 
 
@@ -26,6 +28,8 @@ def stamp_of(status: os.stat_result) -> Stamp:
 def is_settled(status: os.stat_result, now_ns: int) -> bool:
     """A file written within this clock tick could be written again without its stamp moving."""
     tick = _CLOCK_TICK_NS if status.st_ctime_ns % 1_000_000_000 else _COARSE_CLOCK_TICK_NS
+    if status.st_dev in network_devices():
+        tick = _CLOCK_SKEW_NS  # the stamp is by another machine's clock
     return now_ns - status.st_ctime_ns > tick
 
 
@@ -41,6 +45,8 @@ class Memo:
     def digest(self, path: str, status: os.stat_result | None = None) -> Digest:
         """The file's SHA-256. Raises OSError if it cannot be read."""
         status = status or os.stat(path)
+        if status.st_dev in network_devices():
+            status = _revalidated(path)
         stamp = stamp_of(status)
         if known := self._known.get(stamp):
             self._used[stamp] = known
@@ -85,6 +91,15 @@ class Memo:
         with suppress(OSError):
             os.makedirs(os.path.dirname(self._file), exist_ok=True)
             write_atomically(self._file, digest_of(body).encode() + body)
+
+
+def _revalidated(path: str) -> os.stat_result:
+    """`stat` may answer from a cache that is a minute old. Opening a file makes the client ask anew."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        return os.fstat(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _load(file: str) -> dict[Stamp | str, str]:

@@ -1,0 +1,165 @@
+"""`modules=` with a real module system, and `conda=` with real micromamba."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.helpers import SLURM, needs_slurm
+
+needs_modules = pytest.mark.needs("modulecmd")
+GREETING = """
+    @ev.step({options})
+    def hello() -> File:
+        return ev.sh("greet > {{out}}")
+
+    @ev.step()
+    def plain() -> File:
+        return ev.sh("echo ${{GREETING-none}} > {{out}}")
+
+    @ev.pipeline
+    def main():
+        return {{"hello.txt": hello(), "plain.txt": plain()}}
+"""
+
+
+def variables_of(report):
+    environments = json.loads((Path(report["path"]) / "provenance.json").read_text())["environments"]
+    return {it["name"]: it["value"] for each in environments.values() for it in each["variables"]}
+
+
+@pytest.fixture
+def modules(project):
+    for version in "12":
+        program = project.write(f"../apps/{version}/greet", f'#!/bin/sh\necho "$GREETING" {version}\n', 0o755)
+        project.write(
+            f"../modules/greet/{version}",
+            f"#%Module\nprepend-path PATH {program.parent}\nsetenv GREETING {{hi; $(there)}}\n"
+            "setenv OMP_NUM_THREADS 64\n",
+        )
+    project.env["MODULEPATH"] = str(project.root.parent / "modules")
+    project.pipeline(GREETING.format(options='modules=["greet/1"]'))
+    return project
+
+
+@needs_modules
+def test_modules_apply_before_tools_are_looked_up_and_what_they_set_is_in_the_key(modules):
+    report = modules.run()
+    assert (modules.read("results/hello.txt"), modules.read("results/plain.txt")) == (
+        "hi; $(there) 1\n",
+        "none\n",
+    )
+    assert variables_of(report) == {"GREETING": "hi; $(there)"}
+
+    modules.env |= {"LOADEDMODULES": "greet/1", "_LMFILES_": f"{modules.env['MODULEPATH']}/greet/1"}
+    assert modules.ran() == set()
+    modules.edit("../modules/greet/1", "hi;", "ho;")
+    assert modules.ran() == {"hello"}
+    modules.edit("pipeline.py", "greet/1", "greet/2")
+    assert modules.ran() == {"hello"}
+    assert modules.read("results/hello.txt") == "hi; $(there) 2\n"
+
+
+@needs_modules
+@needs_slurm
+def test_modules_give_the_same_key_on_the_cluster(modules, slurm):
+    assert modules.ran(*SLURM) == {"hello", "plain"}
+    assert modules.read("results/hello.txt") == "hi; $(there) 1\n"
+    assert modules.ran() == set()
+
+
+@needs_modules
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("greet/3", "Unable to locate a modulefile for 'greet/3'"),
+        ("x; touch made", "cannot be loaded"),
+        ("--help", "not a module"),
+    ],
+)
+def test_a_module_that_cannot_be_loaded_is_refused_before_anything_runs(modules, name, words):
+    modules.edit("pipeline.py", "greet/1", name)
+    said = modules.cli("run", code=2).stderr
+    assert "step hello" in said and words in said and "not on PATH" not in said
+    assert not modules.store.joinpath("runs").exists()
+
+
+@pytest.fixture
+def conda(project, tmp_path):
+    """A channel of one package, made here, with an activation script."""
+    index = {
+        "name": "greet",
+        "version": "1.0",
+        "build": "0",
+        "build_number": 0,
+        "depends": [],
+        "subdir": "noarch",
+    }
+    files = {"bin/greet": '#!/bin/sh\necho "$GREETING" "$WHO"\n', "etc/conda/activate.d/greet.sh": ACTIVATE}
+    for name, text in (
+        files | {"info/index.json": json.dumps(index), "info/files": "\n".join(files)}
+    ).items():
+        project.write(f"../package/{name}", text, 0o755)
+    archive = tmp_path / "channel/noarch/greet-1.0-0.tar.bz2"
+    project.write(archive.with_name("repodata.json"), json.dumps({"packages": {archive.name: index}}))
+    with tarfile.open(archive, "w:bz2") as tar:
+        for name in ("info", "bin", "etc"):
+            tar.add(tmp_path / "package" / name, name)
+    channel = f"channels: [{(tmp_path / 'channel').as_uri()}, nodefaults]\n"
+    project.write("envs/greet.yml", f"{channel}dependencies: [greet]\nvariables: {{WHO: you}}\n")
+    project.env |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "MAMBA_ROOT_PREFIX": str(tmp_path / "mamba")}
+    project.env |= {"HOME": str(tmp_path / "home")}
+    project.pipeline(GREETING.format(options='conda="./envs/greet.yml"'))
+    return project
+
+
+ACTIVATE = 'export GREETING=hello GREET_DATA="$CONDA_PREFIX/share"\n'
+
+
+@pytest.mark.needs("micromamba")
+def test_a_conda_environment_is_installed_once_and_its_file_is_keyed_and_kept(conda, tmp_path):
+    assert "2 nodes would run" in conda.cli("run", "--dry-run").stdout
+    assert not (tmp_path / "cache/evidence").exists()
+
+    assert "installing the conda environment envs/greet.yml" in conda.cli("run").stderr
+    assert (conda.read("results/hello.txt"), conda.read("results/plain.txt")) == ("hello you\n", "none\n")
+    again = conda.cli("run", "--json")
+    report = json.loads(again.stdout)
+    assert report["current"] and "installing" not in again.stderr
+    assert variables_of(report) == {"GREETING": "hello", "GREET_DATA": "<conda>/share", "WHO": "you"}
+    conda.cli("export-bundle", "-o", tmp_path / "bundle")
+    assert [path.read_text() for path in (tmp_path / "bundle").rglob("greet.yml")] == [
+        conda.read("envs/greet.yml")
+    ]
+
+    shutil.rmtree(next((tmp_path / "cache/evidence/conda").glob("*-1")))
+    assert conda.ran() == set()  # made again, the same
+    conda.edit("envs/greet.yml", "[greet]", "[greet=1.0]")
+    assert "envs/greet.yml" in conda.run()["nodes"]["hello"]["reason"]
+
+
+@pytest.mark.needs("micromamba")
+def test_an_environment_that_cannot_be_installed_is_refused_and_leaves_nothing(conda, tmp_path):
+    conda.edit("envs/greet.yml", "[greet]", "[greeet]")
+    said = conda.cli("run", code=2).stderr
+    assert "micromamba could not install greet.yml" in said and "greeet" in said
+    assert not list((tmp_path / "cache/evidence/conda").iterdir())
+
+
+@pytest.mark.parametrize("name", ["absent.yml", "myenv", "../outside.yml"])
+def test_conda_must_name_a_file_of_the_project(project, name):
+    project.write("../outside.yml", "")
+    project.pipeline(GREETING.format(options=f"conda={name!r}"))
+    assert "is no .yml file of the project" in project.cli("run", code=2).stderr
+
+
+@pytest.mark.needs("micromamba")
+def test_a_package_from_conda_forge_is_the_tool_in_the_key(project, tmp_path):
+    project.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    project.write("env.yml", "name: unused\nchannels: [conda-forge]\ndependencies: [tree]\n")
+    project.pipeline(GREETING.format(options='conda="env.yml"').replace("greet >", "tree --version >"))
+    provenance = json.loads((Path(project.run()["path"]) / "provenance.json").read_text())
+    origin = provenance["origins"]["tree"]
+    assert origin["manager"] == "conda" and origin["version"] in project.read("results/hello.txt")
