@@ -1,38 +1,39 @@
 """`evidence export-bundle`: pack a run for an archive, checking all that is packed."""
 
 import copy
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, get_args
 
 from bundle.bagging import tag_files
-from bundle.citation import CITATION_FILE, Citation, read_citation
+from bundle.citation import Citation
 from bundle.contents import LOST_PAYLOAD, AsExported, payload_chunks, record_digests
 from bundle.crate import crate_of
+from bundle.credit import project_citation
 from bundle.leaks import LeakSearch, Suspicion
 from bundle.members import Member, member_of
 from bundle.packing import check_destination, pack
 from bundle.placement import place_payloads
 from bundle.readme import readme_of
+from bundle.report.page import Occasion, page_of
 from bundle.selection import Selection, select
 from evidence.errors import Refused, UsageError
 from evidence.progress import Progress, silent
 from evidence.reading.checks import check_records
-from evidence.reading.payloads import Payload, check_payloads
+from evidence.reading.payloads import Payload, check_payloads, payloads
 from evidence.reading.reader import Mode
 from evidence.reading.run import Run
 from evidence.records.canonical import Digest, Record, digest_of
 from evidence.records.names import portable_name
 from evidence.records.node import LOGS
-from evidence.records.run import IMPORTED, PLAN, PROVENANCE
+from evidence.records.run import PLAN, PROVENANCE
 from evidence.store.folder_reader import FolderReader
-from evidence.store.store import STORE_NAME
 from evidence.version import VERSION
+from verify.answers import answers_for, with_payloads
 from verify.bundles import layout, sshsig
 from verify.bundles.parallel import tally
 from verify.opening import open_run, place_of
 from verify.remembering import RememberingRun
-from verify.verification import examine
+from verify.verification import Verification, examine
 
 if TYPE_CHECKING:
     from bundle.signing import Signer
@@ -83,7 +84,7 @@ def export_bundle(
     with open_run(ref, store, from_dirs) as opened:
         run = _whole(opened, mode, bool(from_dirs), progress)
         selection = select(run, mode, omit, by_reference)
-        citation = (citation or Citation()).over(_project_citation(run))
+        citation = (citation or Citation()).over(project_citation(run))
         contents = layout.Contents(
             bundle_version="export-bundle/v0.1",
             export_mode=mode,
@@ -125,7 +126,13 @@ def _for_people(
     run: Run, contents: layout.Contents, places: Mapping[Digest, str], citation: Citation
 ) -> dict[str, bytes]:
     """The documents at the top of the bundle. `run` gives out only what the bundle carries."""
-    return {layout.README: readme_of(run, contents, places, citation)}
+    documents = {layout.README: readme_of(run, contents, places, citation)}
+    if contents.export_mode != "without-artifacts":
+        # All that is carried has been hashed by now, as it was packed.
+        answers = with_payloads(answers_for(run, is_bundle=True), payloads(run), places, ())
+        packed = Verification([], answers=answers, present=frozenset(places))
+        documents[layout.REPORT] = page_of(run, packed, Occasion(citation, is_bundled=True))
+    return documents
 
 
 def _whole(opened: Run, mode: Mode, is_supplied: bool, progress: Progress) -> Run:
@@ -147,16 +154,6 @@ def _whole(opened: Run, mode: Mode, is_supplied: bool, progress: Progress) -> Ru
         # Lets a copy stand in for a large source that has since been edited.
         run.reader.payload_digests([entry.sha256 for entry in run.sources if entry.sha256])
     return run
-
-
-def _project_citation(run: Run) -> Citation:
-    """Somebody else's run is never credited to this project."""
-    place = place_of(run)
-    if not isinstance(place, FolderReader) or place.read(IMPORTED) is not None:
-        return Citation()
-    project, name = os.path.split(place.store_root)
-    path = os.path.join(project if name == STORE_NAME else "", CITATION_FILE)
-    return read_citation(path) if os.path.exists(path) else Citation()
 
 
 def _members(

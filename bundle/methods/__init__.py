@@ -1,0 +1,1 @@
+"""The methods paragraph and the availability statement that a run's evidence supports."""

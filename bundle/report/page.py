@@ -1,0 +1,134 @@
+"""The page itself. The same evidence gives the same bytes: it holds no clock and no path of this machine."""
+
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, StrictUndefined, Template
+
+from bundle.citation import Citation
+from bundle.methods.statements import checks
+from bundle.methods.styles import STYLES
+from bundle.outline import outline
+from bundle.report import picture
+from bundle.report.nodes import nodes_json
+from bundle.report.previews import Preview, Previews, is_figure, is_table
+from bundle.report.replayed import OpenReplayed, replayed
+from bundle.report.steps import boxes_of, step_rows
+from evidence import wording
+from evidence.reading.run import Run
+from evidence.records.attachments import Replay
+from evidence.records.node import Entry
+from evidence.records.values import show
+from verify.answers import in_words
+from verify.verification import Verification
+
+LONGEST_TITLE = 140
+MOST_PREVIEWS = 60
+MOST_LISTED = 500
+"""Rows in a list of files."""
+OPEN_AT_FIRST = 6
+"""Previews that are not figures. The rest start folded."""
+
+_QUESTIONS = {
+    "Compared": "Which identities were compared?",
+    "Supported by": "Which files support them?",
+    "Payloads": "Were the digests of the data recomputed?",
+    "Environment": "Which environment and backend took part?",
+    "Not covered": "What lies outside the evidence?",
+    "Artifacts": "Are the artifacts present?",
+}
+
+
+class Result(NamedTuple):
+    entry: Entry
+    preview: Preview
+    is_open: bool
+
+
+class Occasion(NamedTuple):
+    """Why the page is written, and what that adds to it."""
+
+    citation: Citation = Citation()
+    is_bundled: bool = False
+    replay: Replay | None = None
+    open_replayed: OpenReplayed | None = None
+
+
+def page_of(run: Run, verification: Verification, occasion: Occasion) -> bytes:
+    """For a run that has verified."""
+    assert verification.answers and verification.ok
+    stages, previews, replay = outline(run), Previews(run), occasion.replay
+    rows = step_rows(run, stages)
+    again = replayed(run, replay, previews, occasion.open_replayed) if replay else None
+    has_nodes = run.reader.mode != "without-artifacts"
+    results = [entry for entry in run.results if entry.sha256] if has_nodes else []
+    results.sort(key=lambda entry: (not is_figure(entry), not is_table(entry), entry.role == "companion"))
+    shown = _previewed(results[:MOST_PREVIEWS], previews)
+    previewed = {result.entry.path for result in shown}
+    title, about = _heading(run, occasion.citation)
+    style, script = _asset("report.css"), _asset("report.js")
+    page = _template().render(
+        run=run,
+        title=title,
+        about=about,
+        occasion=occasion,
+        verdict=verification.verdict,
+        parameters=[(name, show(value)[:200]) for name, value in run.notes.parameters],
+        results=shown,
+        other_results=[entry for entry in results if entry.path not in previewed],
+        present=verification.present,
+        sources=[entry for entry in run.sources if entry.sha256],
+        replayed=again,
+        on_record=list(checks(run, STYLES["text"])) if has_nodes else [],
+        rows=rows,
+        picture=picture.draw(boxes_of(run, stages, rows)),
+        box_height=picture.HEIGHT,
+        answers={_QUESTIONS.get(name, name): text for name, text in in_words(verification.answers).items()},
+        most_listed=MOST_LISTED,
+        data=nodes_json(run, stages, replay.nodes if replay else {}),
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; img-src data:; style-src {_allowed(style)}; "
+        f"script-src {_allowed(script)}; base-uri 'none'; form-action 'none'",
+    )
+    return page.encode(errors="replace")
+
+
+def _heading(run: Run, citation: Citation) -> tuple[str, str]:
+    """Without a stated title, the first line of the pipeline's description says more than its name."""
+    first, _, rest = run.notes.description.partition("\n\n")
+    if citation.title or not 0 < len(first) <= LONGEST_TITLE:
+        return citation.title or run.notes.name, citation.abstract or run.notes.description
+    return first.removesuffix("."), citation.abstract or rest
+
+
+def _previewed(entries: list[Entry], previews: Previews) -> list[Result]:
+    results: list[Result] = []
+    others = 0
+    for entry in entries:
+        preview = previews.of(entry)
+        others += preview.form in ("table", "text")
+        if preview.form != "none":
+            is_main = preview.form in ("image", "download") or (is_table(entry) and others <= OPEN_AT_FIRST)
+            results.append(Result(entry, preview, is_main or len(results) < 2))
+    return results
+
+
+def _allowed(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
+
+
+def _asset(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"size": wording.size, "counted": wording.count, "short": wording.short}
+    return environment.from_string(_asset("report.html"))
