@@ -1,11 +1,11 @@
-"""Starts a step's processes: forked from a server, or afresh where they must be confined or independent."""
+"""Starts a step's processes: forked from a server, afresh where they must be independent, or in a sandbox."""
 
 import os
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from evidence.errors import UsageError
 from evidence.execution.servers import BASH_SERVER, COMMAND_FILE, SHELL_FLAGS, Server
@@ -28,8 +28,18 @@ class Launch(NamedTuple):
     deadline: float | None
 
 
-Confine = Callable[[list[str], Launch], list[str]]
-"""Wraps a command so that it runs in a sandbox, which must honour the launch's binds."""
+class Enclosure(Protocol):
+    """One bench's sandbox. It honours a launch's binds, and nothing that it starts outlives the call."""
+
+    def run(self, command: list[str], launch: Launch) -> Ending: ...
+
+    def fork(self, launch: Launch, code_root: str, imports: Sequence[str]) -> Ending | None:
+        """Run the bench's step request in a warm interpreter. None if it has to have a new one."""
+
+    def close(self) -> None: ...
+
+
+Confine = Callable[[Stop], Enclosure]
 
 
 class Launcher:
@@ -37,22 +47,25 @@ class Launcher:
 
     def __init__(self, stop: Stop, confine: Confine | None, *, fresh: bool) -> None:
         self._stop = stop
-        self._confine = confine
-        self._fresh = fresh or confine is not None
+        self._enclosure = confine(stop) if confine else None
+        self._fresh = fresh
         self._servers: dict[tuple[object, ...], Server] = {}
 
     def can_bind(self) -> bool:
-        return self._confine is not None or _bubblewrap_works()
+        return self._enclosure is not None or _bubblewrap_works()
 
     def bash(self, launch: Launch) -> Ending:
         """Run the bench's command file."""
-        if self._fresh or launch.binds:
+        if self._fresh or self._enclosure or launch.binds:
             return self._afresh([_bash(), *SHELL_FLAGS.split(), f"../{COMMAND_FILE}"], launch)
         return self._forked([_bash(), "--norc", "-c", BASH_SERVER], launch)
 
     def python(self, launch: Launch, code_root: str, imports: Sequence[str]) -> Ending:
         """Run the bench's step request."""
-        if self._fresh or launch.binds:
+        ending = self._enclosure and not self._fresh and self._enclosure.fork(launch, code_root, imports)
+        if ending:
+            return ending
+        if self._fresh or self._enclosure or launch.binds:
             return self._afresh(python_command("evidence.loading.step_process"), launch)
         return self._forked(python_command("evidence.loading.warm_process", code_root, *imports), launch)
 
@@ -71,11 +84,12 @@ class Launcher:
                 self._servers.pop(next(iter(self._servers))).close()
 
     def _afresh(self, command: list[str], launch: Launch) -> Ending:
-        confine = self._confine or (_bind_only if launch.binds else None)
+        if self._enclosure:
+            return self._enclosure.run(command, launch)
         stdout_path, stderr_path = (f"{launch.bench}/{name}" for name in LOGS)
         with open(stdout_path, "ab") as stdout, open(stderr_path, "ab") as stderr:
             process = subprocess.Popen(
-                confine(command, launch) if confine else command,
+                _bind_only(command, launch) if launch.binds else command,
                 cwd=launch.folder,
                 env=launch.variables,
                 stdin=subprocess.DEVNULL,
@@ -94,6 +108,8 @@ class Launcher:
         return supervise(process.pid, wait, launch.deadline, self._stop)
 
     def close(self) -> None:
+        if self._enclosure:
+            self._enclosure.close()
         while self._servers:
             self._servers.popitem()[1].close()
 

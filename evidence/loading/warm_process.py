@@ -21,6 +21,16 @@ def main() -> None:
     del sys.argv[1:]
     replies = os.dup(1)
     os.dup2(2, 1)
+    importer = warm_up(root, modules)
+    while request := os.read(0, 4096):
+        if (pid := os.fork()) == 0:
+            _child(request.decode().strip(), replies, importer)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        os.write(replies, b"%d\n" % (status if status >= 0 else 128 - status))
+    os._exit(0)
+
+
+def warm_up(root: str, modules: list[str]) -> ProjectImporter:
     for name in modules:
         # The step's own import reports any failure, in the step's own log.
         with suppress(Exception), redirect_stdout(StringIO()), redirect_stderr(StringIO()):
@@ -31,12 +41,14 @@ def main() -> None:
             with suppress(OSError, SyntaxError):
                 importer.compile(f"{root}/{file}")
     gc.freeze()  # so that a child's collections do not touch, and thereby copy, the parent's pages
-    while request := os.read(0, 4096):
-        if (pid := os.fork()) == 0:
-            _child(request.decode().strip(), replies, importer)
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        os.write(replies, b"%d\n" % (status if status >= 0 else 128 - status))
-    os._exit(0)
+    return importer
+
+
+def run_forked(importer: ProjectImporter) -> int:
+    if numpy_random := sys.modules.get("numpy.random"):
+        # A fork would otherwise hand every step the same draws. Python reseeds `random` by itself.
+        numpy_random.seed()
+    return run_step(importer)
 
 
 def _child(folder: str, replies: int, importer: ProjectImporter) -> NoReturn:
@@ -53,9 +65,6 @@ def _child(folder: str, replies: int, importer: ProjectImporter) -> NoReturn:
             os.dup2(descriptor, target)
             os.close(descriptor)
         os.chdir(folder)
-        if numpy_random := sys.modules.get("numpy.random"):
-            # A fork would otherwise hand every step the same draws. Python reseeds `random` by itself.
-            numpy_random.seed()
-        status = run_step(importer)
+        status = run_forked(importer)
     finally:
         os._exit(status)

@@ -64,12 +64,12 @@ class Toolchain:
 
         return self._recall(("version", name), str, find)
 
-    def python_packages(self, modules: Iterable[str]) -> list[Package]:
-        """This interpreter's distributions behind dotted module names, with all that they require."""
+    def python_packages(self, modules: Iterable[str], interpreter: str = sys.executable) -> list[Package]:
+        """An interpreter's distributions behind dotted module names, with all that they require."""
         can_shadow = "PYTHONPATH" in self._probe.env
         own = {"evidence", *(() if can_shadow else sys.stdlib_module_names)}
         names = {module for module in modules if module.partition(".")[0] not in own}
-        return self._packages("python", sys.executable, sorted(names)) if names else []
+        return self._packages("python", interpreter, sorted(names)) if names else []
 
     def _packages(self, ecosystem: str, interpreter: str, names: Sequence[str]) -> list[Package]:
         def find(probe: Probe) -> list[Package]:

@@ -24,7 +24,10 @@ def compare_outputs(
     `locate` gives a local path that holds an entry's bytes, already checked against its digest, or None when
     they are not to be had. It is asked only about files whose digests differ, and the data of such an index.
     """
-    files = _Outputs(recorded, replayed, locate, declared).verdicts()
+    return node_verdict(_Outputs(recorded, replayed, locate, declared).verdicts())
+
+
+def node_verdict(files: list[FileVerdict]) -> NodeVerdict:
     weakest = min(files, key=lambda file: _WEAKEST_FIRST.index(file.verdict), default=None)
     if weakest is None or weakest.verdict == "identical":
         return NodeVerdict("identical", files=files)

@@ -1,0 +1,75 @@
+"""The checks that stand between a run's records and the running of any of its code."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+
+from evidence.errors import Refused, UsageError
+from evidence.reading.run import Run, refuse
+from evidence.records.attachments import Audit, Replay
+from evidence.records.findings import Finding
+from evidence.store.folder_reader import FolderReader
+from evidence.store.runs import attach
+from replay.classes import NO_PAYLOADS, NOTHING_EXECUTED
+from replay.options import Listener, ReplayOptions
+from replay.scope import Scope, chosen_nodes, scope_of
+from replay.vetting import vet
+from verify.opening import open_run, place_of
+from verify.remembering import RememberingRun
+from verify.verification import Verification, examine
+
+
+def open_source(ref: str | None, options: ReplayOptions, stack: ExitStack) -> Run:
+    return RememberingRun(stack.enter_context(open_run(ref, options.store, options.from_dirs)).reader)
+
+
+def verified(run: Run, listener: Listener) -> Verification:
+    verification = examine(run, listener.progress)
+    if not verification.ok:
+        raise Refused(verification.findings)
+    return verification
+
+
+def admitted_scope(run: Run, verification: Verification, options: ReplayOptions) -> Scope:
+    """Raises `Refused` if these records, intact as they are, cannot be run."""
+    mode, subject = run.reader.mode, f"run {run.id}"
+    if mode == "without-artifacts" or (
+        mode == "manifest-only" and not verification.present and not options.from_dirs
+    ):
+        mend = "supply its code and inputs with --from DIR, or " if mode == "manifest-only" else ""
+        raise refuse(NO_PAYLOADS, subject, f"was exported {mode}; {mend}ask for a bundle with its files")
+    scope = scope_of(run, chosen_nodes(run, options.nodes), verification.present)
+    if not scope.nodes:
+        raise refuse(NOTHING_EXECUTED, subject, "executed no node, so there is nothing to run again")
+    if findings := vet(run, scope):
+        raise Refused(findings)
+    return scope
+
+
+def harm_to_source(
+    ref: str | None, run: Run, before: Verification, options: ReplayOptions
+) -> Iterator[Finding]:
+    """Open and hash it all again, once steps have run."""
+    place = place_of(run)
+    try:
+        with open_run(
+            place.folder if isinstance(place, FolderReader) else ref, None, options.from_dirs
+        ) as again:
+            after = examine(again)
+        findings = after.findings
+        if not findings and (after.digest != before.digest or not after.present >= before.present):
+            findings = [Finding("altered", f"run {run.id}", "is no longer what was verified")]
+    except Refused as refusal:
+        findings = refusal.findings
+    except UsageError:
+        findings = [Finding("missing", f"run {run.id}", "is gone")]
+    for finding in findings:
+        yield Finding(finding.code, finding.subject, f"{finding.message}; this came about while steps ran")
+
+
+def keep_beside(run: Run, record: Replay | Audit) -> bool:
+    """Only a run in a store that can be written takes attachments; a bundle is never touched."""
+    with suppress(OSError):
+        if isinstance(place := place_of(run), FolderReader):
+            attach(place.folder, record)
+            return True
+    return False
