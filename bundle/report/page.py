@@ -15,11 +15,10 @@ from bundle.outline import outline
 from bundle.report import picture
 from bundle.report.nodes import nodes_json
 from bundle.report.previews import Preview, Previews, is_figure, is_table
-from bundle.report.replayed import OpenReplayed, replayed
+from bundle.report.replayed import Replaying, replayed
 from bundle.report.steps import boxes_of, step_rows
 from evidence import wording
 from evidence.reading.run import Run
-from evidence.records.attachments import Replay
 from evidence.records.node import Entry
 from evidence.records.values import show
 from verify.answers import in_words
@@ -53,8 +52,7 @@ class Occasion(NamedTuple):
 
     citation: Citation = Citation()
     is_bundled: bool = False
-    replay: Replay | None = None
-    open_replayed: OpenReplayed | None = None
+    replay: Replaying | None = None
 
 
 def page_of(run: Run, verification: Verification, occasion: Occasion) -> bytes:
@@ -62,7 +60,7 @@ def page_of(run: Run, verification: Verification, occasion: Occasion) -> bytes:
     assert verification.answers and verification.ok
     stages, previews, replay = outline(run), Previews(run), occasion.replay
     rows = step_rows(run, stages)
-    again = replayed(run, replay, previews, occasion.open_replayed) if replay else None
+    again = replayed(run, replay, previews) if replay else None
     has_nodes = run.reader.mode != "without-artifacts"
     results = [entry for entry in run.results if entry.sha256] if has_nodes else []
     results.sort(key=lambda entry: (not is_figure(entry), not is_table(entry), entry.role == "companion"))
@@ -80,6 +78,7 @@ def page_of(run: Run, verification: Verification, occasion: Occasion) -> bytes:
         results=shown,
         other_results=[entry for entry in results if entry.path not in previewed],
         present=verification.present,
+        supplied=verification.supplied,
         sources=[entry for entry in run.sources if entry.sha256],
         replayed=again,
         on_record=list(checks(run, STYLES["text"])) if has_nodes else [],
@@ -88,7 +87,7 @@ def page_of(run: Run, verification: Verification, occasion: Occasion) -> bytes:
         box_height=picture.HEIGHT,
         answers={_QUESTIONS.get(name, name): text for name, text in in_words(verification.answers).items()},
         most_listed=MOST_LISTED,
-        data=nodes_json(run, stages, replay.nodes if replay else {}),
+        data=nodes_json(run, stages, replay.record.nodes if replay else {}),
         style=style,
         script=script,
         policy=f"default-src 'none'; img-src data:; style-src {_allowed(style)}; "

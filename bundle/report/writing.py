@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from bundle.credit import citation_of
 from bundle.report.page import Occasion, page_of
-from bundle.report.replayed import OpenReplayed
+from bundle.report.replayed import Replaying
 from evidence.errors import UsageError
-from evidence.records.attachments import Replay
+from evidence.reading.run import refuse
 from evidence.records.canonical import Digest, Record
 from evidence.store.files import write_atomically
 from verify.bundles import layout
@@ -30,13 +30,14 @@ def write_report(
     *,
     store: str | None = None,
     from_dirs: Sequence[str] = (),
-    replay: Replay | None = None,
-    open_replayed: OpenReplayed | None = None,
+    replay: Replaying | None = None,
 ) -> Report:
     """Write the page of the latest run, or of the run or bundle `ref`."""
     check_destination(output)
     with open_intact(ref, store, from_dirs, recompute=True) as (run, verification):
-        page = page_of(run, verification, Occasion(citation_of(run), False, replay, open_replayed))
+        if replay and replay.record.run_digest != run.digest:
+            raise refuse("inconsistent", f"run {run.id}", "is not the run that was replayed")
+        page = page_of(run, verification, Occasion(citation_of(run), replay=replay))
     os.makedirs(os.path.dirname(output) or ".", exist_ok=True)
     write_atomically(output, page)
     return Report(output, len(page), run.id, run.digest, verification.verdict)

@@ -17,6 +17,16 @@ ReplayClass = Literal[
     "cannot-run",
     "unsupported",
 ]
+MEANINGS: dict[ReplayClass, str] = {
+    "equivalent": "identical bytes, in the same declared environment",
+    "equivalent-with-drift": "identical bytes, in another declared environment",
+    "equivalent-under-rules": "some nodes match only under the rules or declarations named here",
+    "diverged": "an output differs or a step failed",
+    "structural-only": "the records are intact, but there are no payloads, so nothing was run",
+    "incomplete-evidence": "something is missing or corrupt",
+    "cannot-run": "the evidence is intact, but nothing was run",
+    "unsupported": "this version of evidence cannot replay it, so nothing was run",
+}
 
 
 class FileVerdict(Record, frozen=True):

@@ -9,28 +9,21 @@ from textwrap import indent
 import click
 import msgspec
 
+from bundle.report.replayed import Replaying
+from bundle.report.writing import check_destination, write_report
 from evidence.cluster.settings import Slurm
+from evidence.errors import Refused
 from evidence.execution.logs import tail
-from evidence.records.attachments import Drift, NodeVerdict, ReplayClass
+from evidence.records.attachments import MEANINGS, Drift, NodeVerdict
 from evidence.wording import count, listing, short
 from evidence_cli import options
 from evidence_cli.repeating import display, sandbox_and_trust
-from evidence_cli.terminal import Reply, replies
+from evidence_cli.terminal import Reply, note, replies
 from replay.options import ReplayOptions
 from replay.replaying import ReplayReport, replay
 
 MOST_SHOWN = 40
 
-_MEANINGS: dict[ReplayClass, str] = {
-    "equivalent": "identical bytes, in the same declared environment",
-    "equivalent-with-drift": "identical bytes, in another declared environment",
-    "equivalent-under-rules": "some nodes match only under the rules or declarations named here",
-    "diverged": "an output differs or a step failed",
-    "structural-only": "the records are intact, but there are no payloads, so nothing was run",
-    "incomplete-evidence": "something is missing or corrupt",
-    "cannot-run": "the evidence is intact, but nothing was run",
-    "unsupported": "this version of evidence cannot replay it, so nothing was run",
-}
 _ISOLATION = {
     "none": "none: steps ran with your rights",
     "source-protected": "source-protected: steps had private copies, but ran with your rights",
@@ -46,6 +39,7 @@ _ISOLATION = {
 @sandbox_and_trust
 @options.from_dirs
 @click.option("--rebuild-env", is_flag=True, help="Install the recorded packages in a throwaway environment.")
+@click.option("--report", "page", metavar="OUT.html", help="Also write the report, with the verdicts.")
 @options.jobs
 @options.store
 @options.work_dir
@@ -58,6 +52,7 @@ def command(
     trust: bool,
     from_dirs: tuple[str, ...],
     rebuild_env: bool,
+    page: str | None,
     jobs: int | None,
     store: str | None,
     work_dir: str | None,
@@ -65,10 +60,26 @@ def command(
 ) -> Reply:
     """Verify RUN, a run or a bundle, run its nodes again without the cache, and compare file by file."""
     chosen = ReplayOptions(nodes, sandbox, trust, from_dirs, rebuild_env, jobs, store, work_dir, slurm)
+    if page:
+        check_destination(page)
     with display() as listener:
         report = replay(run, chosen, listener)
+    if page:
+        _write_page(page, run, chosen, report)
     document = msgspec.to_builtins(report.record) | {"path": report.folder, "kept": report.kept}
     return Reply(document, _lines(report), report.exit_code)
+
+
+def _write_page(page: str, run: str | None, chosen: ReplayOptions, report: ReplayReport) -> None:
+    """Evidence that does not verify has no page, and the replay's own answer says why."""
+    remade = {(file.node, file.path): file.replayed for file in report.kept if file.replayed}
+    again = Replaying(report.record, remade)
+    try:
+        write_report(run, page, store=chosen.store, from_dirs=chosen.from_dirs, replay=again)
+    except Refused:
+        note(f"{page} was not written, as the evidence does not verify.")
+    else:
+        note(f"Wrote {page}.")
 
 
 def _lines(report: ReplayReport) -> Iterator[str]:
@@ -77,7 +88,7 @@ def _lines(report: ReplayReport) -> Iterator[str]:
         yield from _nodes(report)
         yield ""
     is_partial = record.scope == "partial" and report.folder
-    yield f"{record.replay_class}{' (partial)' if is_partial else ''}: {_MEANINGS[record.replay_class]}."
+    yield f"{record.replay_class}{' (partial)' if is_partial else ''}: {MEANINGS[record.replay_class]}."
     yield from (f"  {finding}" for finding in record.findings[:MOST_SHOWN])
     if len(record.findings) > MOST_SHOWN:
         yield f"  and {len(record.findings) - MOST_SHOWN:,} more; --json lists them all"
