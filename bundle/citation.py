@@ -96,7 +96,7 @@ def read_citation(path: str) -> Citation:
             data = file.read(LARGEST_CITATION + 1)
         if len(data) > LARGEST_CITATION:
             raise ValueError(f"it is larger than the limit of {wording.size(LARGEST_CITATION)}")
-        return _from_cff(msgspec.convert(yaml.load(data, Loader), _Cff))
+        return _from_cff(msgspec.convert(yaml.load(data, Loader) or {}, _Cff))
     except RecursionError:
         problem = "it is nested too deeply"
     except (OSError, ValueError, yaml.YAMLError, msgspec.MsgspecError) as error:

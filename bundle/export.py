@@ -174,7 +174,7 @@ def _members(
     for name, digest in records.items():
         member = member_of(layout.RUN + name, run.read(name, digest))
         size += member.size
-        is_free_text = name.endswith((*LOGS, PLAN, PROVENANCE))
+        is_free_text = name.endswith((*LOGS, PLAN, PROVENANCE)) or layout.is_attachment(name)
         yield member._replace(chunks=search.watch(member.name, member.chunks)) if is_free_text else member
     for digest, entry in sorted(
         selection.carried.items(), key=lambda item: (item[1].size.bit_length(), item[1].path)

@@ -67,6 +67,8 @@ def _introduction(run: Run, contents: layout.Contents, citation: Citation) -> It
         yield f"{_text(about)}\n"
     yield "This folder is the evidence of one run of a data analysis."
     yield _MODES[contents.export_mode]
+    if contents.export_mode != "without-artifacts":
+        yield f"For an overview, open `{layout.REPORT}` in a browser."
     yield "Some files were left out on purpose; they are listed below.\n" if contents.left_out else ""
     if run.manifest.status != "succeeded":
         failed = [_code(name) for name, node in run.manifest.nodes.items() if node.status == "failed"]
@@ -177,7 +179,7 @@ evidence replay .{" --from ../files" if needs else ""}
     yield """\
 Passing checks show that these are the files that the run recorded. Only a replay shows that the code
 gives these results, and nothing here shows that the data or the method are sound.
-The run digest does not cover this README.
+The run digest does not cover this README or the report.
 """
 
 

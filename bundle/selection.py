@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from fnmatch import translate
 from typing import NamedTuple
 
@@ -47,7 +47,7 @@ def select(run: Run, mode: Mode, omit: Sequence[str], by_reference: Sequence[str
     }
     carried = {} if mode == "manifest-only" else {d: e for d, e in within.items() if d not in left_out}
     private = {digest for digest, item in left_out.items() if item.reason == "by-reference"}
-    derived = sorted(_derived(run, private, carried)) if private and mode != "without-artifacts" else []
+    derived = _derived(run, private, carried) if private and mode != "without-artifacts" else []
     return Selection(named, carried, left_out, derived)
 
 
@@ -113,7 +113,8 @@ def _referenced(run: Run, pattern: str) -> set[Digest]:
     return found
 
 
-def _derived(run: Run, private: Collection[Digest], carried: Collection[Digest]) -> Iterable[str]:
+def _derived(run: Run, private: Collection[Digest], carried: Collection[Digest]) -> list[str]:
+    """Outputs first, then logs, then audits and replays, which may quote a record that differed."""
     consumers: dict[str | None, set[str]] = defaultdict(set)
     pending = []
     for node_id in run.traced():
@@ -133,7 +134,7 @@ def _derived(run: Run, private: Collection[Digest], carried: Collection[Digest])
         further = consumers[pending.pop()] - reached
         reached |= further
         pending += further
-    for node_id in reached:
-        trace = run.trace(node_id)
-        yield from (entry.path for entry in run.outputs(trace) if entry.sha256 in carried)
-        yield from (f"{node_folder(node_id)}/{log}" for log in LOGS if log in trace.files)
+    traces = [run.trace(node_id) for node_id in sorted(reached)]
+    outputs = [entry.path for trace in traces for entry in run.outputs(trace) if entry.sha256 in carried]
+    logs = [f"{node_folder(trace.node_id)}/{log}" for trace in traces for log in LOGS if log in trace.files]
+    return [*outputs, *logs, *sorted(run.reader.attachments())]

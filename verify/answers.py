@@ -84,7 +84,7 @@ def _outside(run: Run, environments: Iterable[Environment], is_bundle: bool) -> 
     if files_read := sorted({file.name for found in environments for file in found.files}):
         yield f"files that steps read by absolute path: {wording.listing(files_read)}"
     if is_bundle:
-        yield "what the README and the crate say, which only a signature vouches for"
+        yield "what the README, report and crate say, which only a signature vouches for"
     if attached := len(list(run.reader.attachments())):
         yield f"{wording.count(attached, 'attached audit or replay report')}, made after the run digest"
 

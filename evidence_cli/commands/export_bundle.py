@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -76,6 +77,7 @@ def command(
     )
     citation = stated(title, authors, licence, doi)
     signer = _signer(sign) if sign is not None else None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a half-written archive is removed
     with progress_bar() as progress:
         export = export_bundle(
             run,

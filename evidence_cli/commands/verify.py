@@ -57,7 +57,7 @@ def _intact(result: Verification, is_expected: bool) -> Iterator[str]:
     yield f"Run {result.run}: {result.verdict}."
     rows = {}
     if result.status not in ("succeeded", "success"):
-        rows["Status"] = f"{result.status}: this is the evidence of a run that did not succeed"
+        rows["Status"] = f"{result.status}: the run is not recorded as a success"
     if result.digest:
         rows["Run digest"] = result.digest + (" (as expected)" if is_expected else "")
     if result.is_bundle:

@@ -67,6 +67,10 @@ def test_what_cannot_be_used_is_explained(tmp_path, data, problem):
         read(tmp_path, data)
 
 
+def test_an_empty_file_states_nothing(tmp_path):
+    assert read(tmp_path, b"# to do\n") == Citation()
+
+
 def test_options_override_the_file_field_by_field():
     both = stated(authors=["Ada <0000-0002-1825-0097>", "Bo"], doi="https://doi.org/10.1000/x").over(READ)
     assert (both.title, both.doi) == ("1.10", "10.1000/x")

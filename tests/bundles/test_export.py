@@ -10,7 +10,7 @@ from bundle.export import export_bundle
 from bundle.importing import import_bundle
 from evidence.errors import Refused, UsageError
 from tests.bundles.making import CONTAINERS, MODES, export, files_of, make_key, named, sha256, small_project
-from tests.support import Project
+from tests.support import EVIDENCE, Project
 from verify.opening import open_run
 from verify.verification import verify
 
@@ -86,6 +86,13 @@ def test_an_empty_folder_takes_a_bundle_and_is_found_from_above(finished, tmp_pa
     assert verify(str(tmp_path)).ok
     with pytest.raises(UsageError, match="no run or bundle"):
         verify(str(tmp_path / "absent.zip"))
+
+
+def test_a_disk_that_fills_leaves_nothing_behind(finished, out):
+    command = ["sh", "-c", 'ulimit -f 2; exec "$@"', "sh", EVIDENCE, "export-bundle", "-o", out]
+    done = subprocess.run(command, cwd=finished.root, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.splitlines()[0]) == (1, "Error: File too large")
+    assert os.listdir(out.parent) == []
 
 
 def test_a_damaged_run_is_not_exported_and_an_earlier_bundle_survives(finished, project, out):
@@ -223,6 +230,12 @@ def test_awkward_names_survive_on_any_file_system(project, tmp_path):
         assert os.access(checkout / "files/tool.sh", os.X_OK)
 
 
+def test_omitted_and_referenced_files_come_back_in_a_replay(finished, project, out):
+    export(finished, out, omit=["shout.*"], by_reference=["private.txt"])
+    assert project.json("replay", out, "--trust", code=3)["class"] == "incomplete-evidence"
+    assert project.json("replay", out, "--trust", "--from", finished.root / "data")["class"] == "equivalent"
+
+
 def test_an_old_run_with_a_linked_input_exports_after_the_project_moved_on(project, tmp_path):
     small_project(project)
     (project.root / "data/private.txt").rename(tmp_path / "elsewhere.txt")
@@ -236,6 +249,7 @@ def test_an_old_run_with_a_linked_input_exports_after_the_project_moved_on(proje
         export(project, tmp_path / name, old)
         assert {PRIVATE, code.encode()} <= set(payloads_in(tmp_path / name))
         assert verify(str(tmp_path / name)).ok
+    assert project.json("replay", tmp_path / CONTAINERS[0], "--trust")["class"] == "equivalent"
 
 
 def test_a_failed_run_and_dropped_outputs_are_said_to_be_so(project, tmp_path):
@@ -260,7 +274,7 @@ def test_a_failed_run_and_dropped_outputs_are_said_to_be_so(project, tmp_path):
     assert [item.reason for item in export(project, tmp_path / "b").left_out] == ["dropped"]
     assert "did not succeed:** it failed at `third`" in (tmp_path / "b/README.md").read_text()
     said = project.cli("verify", tmp_path / "b").stdout
-    assert "a run that did not succeed" in said
+    assert "failed: the run is not recorded as a success" in said
     assert "1 dropped" in said
 
 
