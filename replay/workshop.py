@@ -4,6 +4,9 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from evidence.cluster.starting import Cluster, start_executor
 from evidence.execution.bench import Equipment
@@ -63,6 +66,8 @@ class Workshop:
         self._code = Code(f"{self._scratch}/code", run.notes.file)
         self._project = self._code.root if is_stranger else _project_of(run)
         source = [] if ref is None or not os.path.isdir(ref) else [ref]
+        self._is_stranger = is_stranger
+        self._own_folder = _own_folder(source) if is_stranger else self._project
         self._private = [(self.store.root, "<store>"), (self._work, "<work>")]
         self._private += [(os.path.abspath(folder), "<from>") for folder in options.from_dirs]
         private = [self._project, os.getcwd(), *source, *(folder for folder, _ in self._private)]
@@ -137,24 +142,39 @@ class Workshop:
         if options.slurm:
             os.mkdir(folder := f"{self._scratch}/{unique_name()}")
             cluster = Cluster(
-                options.slurm, folder, options.work_dir, None, self._asking, self.listener.notice
+                settings=options.slurm,
+                project=self._own_folder,
+                folder=folder,
+                toolchain=lambda job: self._settings[job.step.definition.name].toolchain,
+                work_dir=options.work_dir,
+                confine_probe=self._asking,
+                notify=self.listener.notice,
             )
         return start_executor(site, equipment, options.jobs, cluster)
 
     def job(self, node_id: str, feeds: list[Feed], parameters: Mapping[str, Arguments]) -> Job:
         """`parameters` holds, by node, any that are to replace the recorded ones."""
         trace = self.scope.nodes[node_id].trace
+        notes = self.run.notes.steps[trace.step]
+        if self._is_stranger:  # it names a partition of another cluster
+            notes = replace(notes, resources=replace(notes.resources, partition=None))
         return Job(
             node_id=node_id,
             node_fingerprint=trace.proof.node_fingerprint,
             step=self.run.steps[trace.step],
-            notes=self.run.notes.steps[trace.step],
+            notes=notes,
             parameters=parameters.get(node_id, trace.execution.parameters),
             feeds=feeds,
             variables=self._settings[trace.step].variables,
             environment=self.run.environment(trace),
             objects=f"{self._scratch}/made/{unique_name()}",
         )
+
+
+def _own_folder(bundles: list[str]) -> str | None:
+    """Where a cluster's settings are read from: here, unless this is part of the stranger's bundle."""
+    here = os.getcwd()
+    return None if any(Path(here).is_relative_to(os.path.realpath(folder)) for folder in bundles) else here
 
 
 def _project_of(run: Run) -> str:

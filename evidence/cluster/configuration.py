@@ -15,22 +15,23 @@ _TABLE = "[tool.evidence.slurm]"
 _FIELDS = [field.encode_name for field in msgspec.structs.fields(Slurm)]
 _OURS = frozenset(
     {"array", "chdir", "cpus-per-task", "error", "export", "job-name", "nodes", "ntasks", "output"}
-    | {"account", "partition", "requeue", "wait", "wrap", "clusters"}
+    | {"account", "partition", "requeue", "wait", "wrap", "clusters", "container"}
 )
+"""sbatch also takes any of these by its first letters."""
 
 
-def configured(given: Slurm, project: str) -> Slurm:
+def configured(given: Slurm, project: str | None) -> Slurm:
     """What was given wins over the project's settings."""
-    saved = _saved(f"{project}/{SETTINGS_FILE}")
+    saved = _saved(f"{project}/{SETTINGS_FILE}") if project else Slurm()
     settings = Slurm(
-        account=given.account or saved.account,
-        partition=given.partition or saved.partition,
+        account=given.account or saved.account or None,
+        partition=given.partition or saved.partition or None,
         max_jobs=given.max_jobs or saved.max_jobs,
         file_wait=given.file_wait or saved.file_wait,
         sbatch={name.replace("_", "-"): value for name, value in (saved.sbatch | given.sbatch).items()},
     )
     for name in settings.sbatch:
-        if name in _OURS or not re.fullmatch("[a-z][a-z-]+", name):
+        if any(ours.startswith(name) for ours in _OURS) or not re.fullmatch("[a-z][a-z-]+", name):
             raise UsageError(
                 f"the sbatch option {name!r} cannot be set in {_TABLE}",
                 "give a long option without its dashes, and not one that evidence sets itself",

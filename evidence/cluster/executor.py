@@ -17,15 +17,14 @@ from evidence.cluster.configuration import configured
 from evidence.cluster.fleet import Fleet, Setback, Task
 from evidence.cluster.settings import DEFAULT_FILE_WAIT, DEFAULT_MAX_JOBS
 from evidence.cluster.slurm import Controller, Request, SlurmError
-from evidence.cluster.spool import Result, Spool, Ticket
+from evidence.cluster.spool import Expected, Result, Spool, Ticket
 from evidence.cluster.starting import Cluster
-from evidence.cluster.tickets import expectation, toolchain_for, without_private_values
+from evidence.cluster.tickets import expectation, without_private_values
 from evidence.cluster.worker import Briefing, serve
 from evidence.execution.bench import Equipment
 from evidence.execution.job import Job, Outcome, Site, failed
 from evidence.execution.supervision import INTERRUPTED
 from evidence.privacy import full_masker
-from evidence.records.environment import Environment
 from evidence.records.node import Placement
 from evidence.store.files import unique_name
 
@@ -51,9 +50,10 @@ class _Errand:
 
 class SlurmExecutor:
     def __init__(self, site: Site, equipment: Equipment, jobs: int | None, cluster: Cluster) -> None:
-        settings = configured(cluster.settings, site.project)
+        settings = configured(cluster.settings, cluster.project)
         self.width = cluster.settings.max_jobs or jobs or settings.max_jobs or DEFAULT_MAX_JOBS
         self._site, self._equipment, self._notify = site, equipment, cluster.notify
+        self._toolchain = cluster.toolchain
         self._file_wait = settings.file_wait or DEFAULT_FILE_WAIT
         self._spool = Spool(f"{os.path.abspath(cluster.folder)}/spool-{unique_name()}")
         self._spool.create()
@@ -64,6 +64,7 @@ class SlurmExecutor:
             archive=cluster.archive,
             observes=equipment.toolchain is not None,
             fresh=equipment.fresh,
+            gives_secrets=bool(equipment.secrets),
             confine=equipment.confine,
             confine_probe=cluster.confine_probe,
         )
@@ -71,7 +72,7 @@ class SlurmExecutor:
         self._fleet = Fleet(self._controller, self.width, self._worker_for, cluster.notify)
         self._numbers = count()
         self._queues: dict[Request, str] = {}
-        self._expected: dict[str, Environment] = {}
+        self._expected: dict[str, Expected] = {}
         self._waiting: dict[Request, dict[str, _Errand]] = defaultdict(dict)
         self._errands: dict[str, _Errand] = {}
         self._taken: dict[str, _Errand] = {}
@@ -93,11 +94,10 @@ class SlurmExecutor:
         self._spool.offer(self._queues[request], errand.name, ticket)
         self._errands[errand.name] = self._waiting[request][errand.name] = errand
 
-    def _expectation(self, job: Job) -> Environment:
-        step, site, equipment = job.step.definition.name, self._site, self._equipment
+    def _expectation(self, job: Job) -> Expected:
+        step = job.step.definition.name
         if step not in self._expected:
-            own = partial(toolchain_for, site=site, memo=equipment.memo, confine=self._briefing.confine_probe)
-            self._expected[step] = expectation(job, site.project, (equipment.toolchain or own)(job))
+            self._expected[step] = expectation(job, self._site.project, self._toolchain(job))
         return self._expected[step]
 
     def _worker_for(self, request: Request) -> Callable[[], object]:

@@ -19,6 +19,8 @@ from evidence.store.files import read_if_present, unique_name
 
 _SECONDS_TO_ANSWER = 120
 _IDS_PER_CALL = 2000
+_UNQUOTABLE = re.compile(r"[\\\n\r\0]")
+"""sbatch does not read these in a script's options as a shell would."""
 _NODE_NAME = re.compile(r"(?<=\d ON )\S+|(?<=slurmstepd-)[^:\s]+")
 _VARIABLES = {
     "account": ["SBATCH_ACCOUNT"],
@@ -69,8 +71,9 @@ class Controller:
     def submit(self, request: Request, task: Callable[[], object], count: int) -> list[str]:
         """One call of sbatch, for an array where `count` is more than 1."""
         options = self._options(request)
-        if any("\n" in str(value) for value in options.values()):
-            raise SlurmError("one of its options has a line break in it")
+        for name, value in options.items():
+            if _UNQUOTABLE.search(str(value)):
+                raise SlurmError(f"its {name} has a backslash or a line break in it")
         executor = submitit.SlurmExecutor(self._folder, python=f"exec {shlex.quote(sys.executable)} -P")
         executor.update_parameters(
             job_name=self.job_name,

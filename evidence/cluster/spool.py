@@ -19,11 +19,17 @@ from evidence.records.environment import Environment
 from evidence.store.files import names_in, read_if_present, remove, write_atomically, write_new
 
 
+class Expected(Record, frozen=True):
+    environment: Environment
+    """The tools and packages that a worker must find."""
+    variables: dict[str, str]
+    """To look with. Not the step's own: those may come from a stranger's records."""
+
+
 class Ticket(Record, frozen=True):
     job: Job
     """Without the values of those declared variables that hold something private."""
-    expected: Environment
-    """The tools and packages that the worker must find."""
+    expected: Expected
 
 
 class Result(Record, frozen=True):

@@ -7,11 +7,11 @@ from evidence.cluster.settings import Slurm
 from evidence.errors import UsageError
 from evidence.execution.bench import Equipment
 from evidence.execution.executors import Executor, LocalExecutor
-from evidence.execution.job import Site
+from evidence.execution.job import Job, Site
 from evidence.kinds import PathText
 from evidence.store.hashing import cores
 from evidence.toolchain.probe import Confine
-from evidence.toolchain.toolchain import unchanged
+from evidence.toolchain.toolchain import Toolchain, unchanged
 
 
 class Archive(NamedTuple):
@@ -24,8 +24,12 @@ class Archive(NamedTuple):
 
 class Cluster(NamedTuple):
     settings: Slurm
+    project: str | None
+    """The folder whose settings complete those."""
     folder: str
     """Scratch space that every node can reach. Once it is removed, workers take no more jobs."""
+    toolchain: Callable[[Job], Toolchain]
+    """How this process found a job's tools. Workers must find the same."""
     work_dir: PathText | None = None
     """Where steps run, if not under the site's folder. It need exist only on the compute nodes."""
     archive: Archive | None = None

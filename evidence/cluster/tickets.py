@@ -5,46 +5,38 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from evidence.cluster.spool import Ticket
-from evidence.execution.job import Job, Site, StepFailure
+from evidence.cluster.spool import Expected, Ticket
+from evidence.execution.job import Job, StepFailure
 from evidence.execution.observing import observe_again
-from evidence.loading.variables import LOCATING, thread_variables, with_search_path
 from evidence.planning.accounts import reason_text
 from evidence.planning.differences import environment_differences
 from evidence.records.canonical import digest_of
 from evidence.records.environment import Environment
 from evidence.store.memo import Memo
-from evidence.toolchain.probe import Confine
 from evidence.toolchain.toolchain import Toolchain
 
 
-def toolchain_for(job: Job, site: Site, memo: Memo, confine: Confine) -> Toolchain:
-    """Sees the machine as the planner does: without what is this step's own."""
-    own = set(job.step.definition.env) - set(LOCATING)
-    variables = {name: value for name, value in job.variables.items() if name not in own} | thread_variables(
-        1
-    )
-    return Toolchain(with_search_path(variables, site.code.search_path), memo, confine, cwd=site.project)
+def expectation(job: Job, project: str, toolchain: Toolchain) -> Expected:
+    """For a run, what is in the key. For a replay, what its preflight found, and has reported any drift of.
 
-
-def expectation(job: Job, project: str, toolchain: Toolchain) -> Environment:
-    """The part of the key's environment that can be looked up by name.
-
-    A program that a script calls by its path cannot. It is identified when the step has run, as always.
+    A program that a script calls by its path cannot be looked up. It is identified when the step has run.
     """
-    found = _found(job.environment, job, project, toolchain)
-    named = {(package.ecosystem, package.name) for package in found.packages}
-    return Environment(
-        tools=[tool for tool in job.environment.tools if tool in found.tools],
-        packages=[
-            package for package in job.environment.packages if (package.ecosystem, package.name) in named
-        ],
-    )
+    wanted = job.environment
+    found = _found(Environment(wanted.tools, wanted.packages), job, project, toolchain)
+    if job.filing:
+        named = {(package.ecosystem, package.name) for package in found.packages}
+        found = Environment(
+            tools=[tool for tool in wanted.tools if tool in found.tools],
+            packages=[package for package in wanted.packages if (package.ecosystem, package.name) in named],
+        )
+    return Expected(found, dict(toolchain.variables))
 
 
 def confirm_environment(ticket: Ticket, project: str, toolchain: Toolchain) -> None:
-    found = _found(ticket.expected, ticket.job, project, toolchain)
-    if differences := list(environment_differences(ticket.expected, found)):
+    expected = ticket.expected.environment
+    if differences := list(
+        environment_differences(expected, _found(expected, ticket.job, project, toolchain))
+    ):
         raise StepFailure(
             "the compute node does not have the software that the submitter found "
             f"({'; '.join(map(reason_text, differences))}); install it where all nodes share it, "

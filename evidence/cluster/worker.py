@@ -7,8 +7,9 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from typing import NamedTuple, NoReturn
 
@@ -16,7 +17,7 @@ from msgspec.structs import replace
 
 from evidence.cluster.spool import Result, Spool, Ticket
 from evidence.cluster.starting import Archive
-from evidence.cluster.tickets import confirm_environment, toolchain_for, with_private_values
+from evidence.cluster.tickets import confirm_environment, with_private_values
 from evidence.errors import EvidenceError
 from evidence.execution.bench import Bench, Equipment
 from evidence.execution.job import Job, Outcome, Site, StepFailure, failed
@@ -48,6 +49,7 @@ class Briefing(NamedTuple):
     archive: Archive | None
     observes: bool
     fresh: bool
+    gives_secrets: bool
     confine: Confine | None
     confine_probe: probe.Confine
 
@@ -117,13 +119,16 @@ class _Worker:
             site = replace(site, work=work, private=[*site.private, (work_dir, "<work>")])
         self._site = site
         observer = self._toolchain if briefing.observes else None
-        self._bench = Bench(site, Equipment(self._memo, stop, observer, briefing.confine, briefing.fresh))
+        secrets = os.environ if briefing.gives_secrets else dict[str, str]()
+        self._bench = Bench(
+            site, Equipment(self._memo, stop, observer, briefing.confine, briefing.fresh, secrets)
+        )
         stack.callback(self._bench.close)
 
     def do(self, ticket: Ticket) -> Result:
         try:
             job = with_private_values(ticket.job, os.environ)
-            confirm_environment(ticket, self._site.project, self._toolchain(job))
+            self._confirm(ticket)
         except (StepFailure, EvidenceError) as error:
             failure = full_masker(self._site.project, self._site.private).text(str(error))
             return Result(replace(failed(failure), placement=self._placement))
@@ -138,14 +143,36 @@ class _Worker:
         self._file(job, outcome)
         return Result(outcome, was_killed=attempt.exit_code == 128 + signal.SIGKILL)
 
-    def _toolchain(self, job: Job) -> Toolchain:
-        step = job.step.definition.name
+    def _confirm(self, ticket: Ticket) -> None:
+        """Once for each step: a worker begins jobs for too short a time to ask again."""
+        step, project, confine = (
+            ticket.job.step.definition.name,
+            self._site.project,
+            self._briefing.confine_probe,
+        )
         if step not in self._toolchains:
-            self._toolchains[step] = toolchain_for(job, self._site, self._memo, self._briefing.confine_probe)
-        return self._toolchains[step]
+            if self._briefing.confine:
+                _require_sandbox(confine, ticket.expected.variables)
+            toolchain = Toolchain(ticket.expected.variables, self._memo, confine, cwd=project)
+            confirm_environment(ticket, project, toolchain)
+            self._toolchains[step] = toolchain
+
+    def _toolchain(self, job: Job) -> Toolchain:
+        return self._toolchains[job.step.definition.name]
 
     def _file(self, job: Job, outcome: Outcome) -> None:
         """Make the cache entry now, so that it is there whatever becomes of the submitter."""
         if self._committer and not outcome.failure and job.step.behaviour.cache:
             with suppress(OSError):  # the submitter will try too, and can say what is wrong
                 self._committer.executed(job, outcome)
+
+
+def _require_sandbox(confine: probe.Confine, variables: Mapping[str, str]) -> None:
+    """There is no falling back to less, so the isolation that the submitter reports is the one in force."""
+    try:
+        subprocess.run(
+            confine(["true"]), env=variables, stdin=subprocess.DEVNULL, capture_output=True, check=True
+        )
+    except (OSError, subprocess.CalledProcessError) as error:
+        said = error.strerror if isinstance(error, OSError) else os.fsdecode(error.stderr).strip()
+        raise StepFailure(f"the sandbox does not work on the compute node ({said})") from None

@@ -8,7 +8,7 @@ from evidence.cluster.starting import Archive, Cluster, start_executor
 from evidence.errors import Refused
 from evidence.execution.bench import Equipment
 from evidence.execution.executors import Executor
-from evidence.execution.job import Site
+from evidence.execution.job import Job, Site
 from evidence.execution.supervision import Stop
 from evidence.kinds import PathText
 from evidence.loading.messages import Code
@@ -34,6 +34,7 @@ from evidence.running.results import Delivery, result_entries
 from evidence.running.scheduler import Scheduler
 from evidence.store import leases
 from evidence.store.runs import new_id, timestamp
+from evidence.toolchain.toolchain import Toolchain
 
 
 def run(
@@ -135,18 +136,26 @@ class _Running:
             private=self._private_folders(),
             link_inputs=options.link_inputs,
         )
-        equipment = Equipment(
-            prepared.store.memo, self._stop, lambda job: prepared.steps[job.step.definition.name].toolchain
-        )
+        equipment = Equipment(prepared.store.memo, self._stop, self._toolchain)
         cluster = None
         if options.slurm:
             archive = Archive(prepared.store.root, prepared.store.cache_root, self._id)
-            notify = self._listener.notice
-            cluster = Cluster(options.slurm, self._scratch.store, options.work_dir, archive, notify=notify)
+            cluster = Cluster(
+                settings=options.slurm,
+                project=site.project,
+                folder=self._scratch.store,
+                toolchain=self._toolchain,
+                work_dir=options.work_dir,
+                archive=archive,
+                notify=self._listener.notice,
+            )
         executor = start_executor(site, equipment, options.jobs, cluster)
         self._stack.callback(executor.close)
         self._runs.begin(self._id)
         return executor
+
+    def _toolchain(self, job: Job) -> Toolchain:
+        return self._prepared.steps[job.step.definition.name].toolchain
 
     def _write(self, statement: Statement, nodes: Mapping[str, NodeSummary], status: RunStatus) -> Digest:
         from evidence.running.provenance import provenance_of  # not needed when the last run is current

@@ -34,6 +34,7 @@ class Toolchain:
     def __init__(
         self, env: Mapping[str, str], memo: Memo, confine: Confine = unchanged, cwd: str = "."
     ) -> None:
+        self.variables = env
         self._probe = Probe(Machine(dict(env), memo, confine, os.path.abspath(cwd)))
         self._answers: dict[tuple[object, ...], Any] = {}
 

@@ -46,7 +46,11 @@ class Rig:
             )
         root = prepared.project.root
         site = Site(project=root, code=Code(root, "pipeline.py"), work=str(work))
-        cluster = Cluster(Slurm(), str(project.root.parent)) if is_cluster else None
+        cluster = (
+            Cluster(Slurm(), root, str(project.root.parent), lambda job: prepared.toolchain)
+            if is_cluster
+            else None
+        )
         self.executor = start_executor(site, Equipment(Memo(), self.stop, None), 2, cluster)
         self.dispatcher = Dispatcher(self.executor)
         for job in self.jobs.values():
