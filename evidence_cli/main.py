@@ -1,4 +1,4 @@
-"""The entry point. It knows each command by name only, so that `--help` loads none of them."""
+"""The command group. It knows each command by name only, so that `--help` loads none of them."""
 
 from importlib import import_module
 

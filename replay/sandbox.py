@@ -14,7 +14,7 @@ import msgspec
 from evidence.execution.job import StepFailure
 from evidence.execution.launching import Launch
 from evidence.execution.supervision import INTERRUPTED, Ending, Stop
-from evidence.loading.loader import python_command
+from evidence.loading.reader_process import python_command
 from evidence.loading.warden import Answer, Order
 from evidence.records.environment import CONTRACT
 from evidence.records.node import LOGS
@@ -22,7 +22,7 @@ from evidence.store.files import remove
 from replay.view import View
 
 _WALLS = ("--unshare-all", "--hostname", "localhost", "--cap-drop", "ALL", "--die-with-parent")
-_CACHE = "/dev/cache"
+CACHE = "/dev/cache"
 """Such as fonts are listed in. It lasts as long as the sandbox."""
 _MOST_WARDENS = 4
 _GLANCE_MS = 100
@@ -36,7 +36,7 @@ class Sandbox(NamedTuple):
     """This host's own. Bubblewrap never starts with any that a record gave."""
 
     def command(self, arguments: Sequence[str], options: Sequence[str] = ()) -> list[str]:
-        mounts = [*self.view.mounts(), "--tmpfs", _CACHE, "--setenv", "XDG_CACHE_HOME", _CACHE]
+        mounts = [*self.view.mounts(), "--tmpfs", CACHE, "--setenv", "XDG_CACHE_HOME", CACHE]
         return [self.bwrap, *_WALLS, *mounts, "--chdir", "/", *options, "--", *arguments]
 
     def asking(self, arguments: list[str]) -> list[str]:
@@ -98,7 +98,7 @@ class _Enclosure:
             deadline=launch.deadline,
             command=command,
             variables=[
-                os.fsencode(f"{n}={v}") for n, v in {**launch.variables, "XDG_CACHE_HOME": _CACHE}.items()
+                os.fsencode(f"{n}={v}") for n, v in {**launch.variables, "XDG_CACHE_HOME": CACHE}.items()
             ],
             scratch=["/dev", *self._sandbox.view.scratch()],
         )

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -15,20 +14,18 @@ from evidence.execution.launching import Confine, Launch, Launcher
 from evidence.execution.logs import take_logs
 from evidence.execution.observing import Seen, observe
 from evidence.execution.outputs import collect
-from evidence.execution.servers import COMMAND_FILE
 from evidence.execution.staging import confirm, stage
 from evidence.execution.supervision import INTERRUPTED, Ending, Stop
+from evidence.execution.workspace import REPORT, REQUEST, Workspace
 from evidence.loading.messages import StepReport, StepRequest
 from evidence.privacy import Masker, full_masker, unmask
 from evidence.records.environment import Environment
 from evidence.records.node import Attempt, Entry
-from evidence.store.files import remove, unique_name, write_new
+from evidence.store.files import write_new
 from evidence.store.memo import Memo
 from evidence.store.objects import Objects
 from evidence.store.runs import timestamp
 from evidence.toolchain.toolchain import Toolchain
-
-_REQUEST, _REPORT, _HOME = "request", "report", "home"
 
 
 class Equipment(NamedTuple):
@@ -51,29 +48,29 @@ class Bench:
         self._site = site
         self._equipment = equipment
         self._launcher = Launcher(equipment.stop, equipment.confine, fresh=equipment.fresh)
-        self._folder = f"{os.path.realpath(site.work)}/{unique_name()}"
+        self._workspace = Workspace(site.work)
+        self._folder = self._workspace.root
         self._maskers: dict[tuple[str, ...], Masker] = {}
-        self._jobs_done = 0
         self._status: int | None = None
         self._command: str | None = None
 
     def attempt(self, job: Job) -> Outcome:
         """Whatever goes wrong, with the step or with the disk, is the attempt's failure."""
         started, began = timestamp(), time.monotonic()
-        self._jobs_done += 1
         self._status = self._command = failure = observed = None
-        folder = f"{self._folder}/{self._jobs_done}"
+        folder = None
         masker = self._masker(job)
         outputs: list[Entry] = []
         try:
+            folder = self._workspace.new_folder(keep_in=any(f.entry.path[:3] == "in/" for f in job.feeds))
             outputs, observed = self._perform(job, folder)
         except (StepFailure, EvidenceError) as error:
             failure = masker.text(str(error))
         except OSError as error:
             failure = masker.text(f"{error.strerror}: {error.filename}" if error.filename else str(error))
         logs = take_logs(self._folder, masker)
-        with suppress(OSError):
-            self._clear(folder)
+        if folder:
+            self._workspace.clear(folder)
         return Outcome(
             attempts=[Attempt(started, round((time.monotonic() - began) * 1000), self._status, failure)],
             command=self._command and masker.text(self._command),
@@ -87,14 +84,11 @@ class Bench:
         equipment, definition, behaviour = self._equipment, job.step.definition, job.step.behaviour
         if equipment.stop.signal:
             raise StepFailure(INTERRUPTED)
-        if not os.path.isdir(f"{self._folder}/{_HOME}"):
-            os.makedirs(f"{self._folder}/{_HOME}")
-        os.mkdir(folder)
         began_ns = os.stat(folder).st_ctime_ns
         staged = stage(job.feeds, folder, equipment.memo, self._launcher.can_bind, self._site.link_inputs)
         _prepare_folder(job, folder)
         deadline = time.monotonic() + behaviour.timeout_ms / 1000 if behaviour.timeout_ms else None
-        launch = Launch(self._folder, folder, self._variables(job), staged.binds, deadline)
+        launch = Launch(self._folder, folder, self._variables(job), staged.binds, deadline, job.python)
 
         if definition.template is None:
             report = self._call(job, launch)
@@ -104,9 +98,10 @@ class Bench:
             values = open_arguments(job.parameters, folder, {})
             self._command = command_for(template, job.node_id, definition, behaviour.threads, values)
         if self._command is not None:
-            write_new(f"{self._folder}/{COMMAND_FILE}", os.fsencode(self._command) + b"\n", 0o600)
+            self._workspace.write_command(self._command)
             self._require(self._launcher.bash(launch))
 
+        self._workspace.require_intact(folder)
         for feed in staged.shared:
             confirm(feed, equipment.memo)
         for original, place in staged.binds:  # the mount ended with the step, which may have returned it
@@ -127,10 +122,10 @@ class Bench:
             threads=job.step.behaviour.threads,
             parameters=job.parameters,
         )
-        write_new(f"{self._folder}/{_REQUEST}", msgspec.msgpack.encode(request))
+        write_new(f"{self._folder}/{REQUEST}", msgspec.msgpack.encode(request))
         self._require(self._launcher.python(launch, self._site.code.root, job.notes.imports))
         try:
-            with open(os.open(f"{self._folder}/{_REPORT}", os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            with open(os.open(f"{self._folder}/{REPORT}", os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
                 return msgspec.msgpack.decode(file.read(), type=StepReport)
         except (FileNotFoundError, msgspec.DecodeError):
             raise StepFailure("its process ended without returning") from None
@@ -143,7 +138,15 @@ class Bench:
     def _variables(self, job: Job) -> dict[str, str]:
         known = self._equipment.secrets
         secrets = {name: known[name] for name in job.step.definition.secrets if name in known}
-        return {**job.variables, **secrets, **dict.fromkeys(("HOME", "TMPDIR"), f"{self._folder}/{_HOME}")}
+        home = self._workspace.home
+        # Git would otherwise climb out of the store, and show the step the real project.
+        return {
+            **job.variables,
+            **secrets,
+            "HOME": home,
+            "TMPDIR": home,
+            "GIT_CEILING_DIRECTORIES": self._folder,
+        }
 
     def _masker(self, job: Job) -> Masker:
         secrets = tuple(job.step.definition.secrets)
@@ -152,20 +155,9 @@ class Bench:
             self._maskers[secrets] = full_masker(self._site.project, folders, secrets)
         return self._maskers[secrets]
 
-    def _clear(self, folder: str) -> None:
-        """Leave nothing that the next step could find."""
-        remove(folder)
-        for name in os.listdir(self._folder):
-            if name in (COMMAND_FILE, _REQUEST, _REPORT):
-                remove(f"{self._folder}/{name}")
-        home = f"{self._folder}/{_HOME}"
-        if os.path.islink(home) or os.listdir(home):
-            remove(home)
-
     def close(self) -> None:
         self._launcher.close()
-        with suppress(OSError):
-            remove(self._folder)
+        self._workspace.close()
 
 
 def _prepare_folder(job: Job, folder: str) -> None:

@@ -53,6 +53,8 @@ class Job(Record, frozen=True, kw_only=True):
     objects: str
     """The folder that takes its outputs, by digest."""
     filing: Filing | None = None
+    python: str | None = None
+    """The interpreter of a Python step, if it is not the one that runs this product."""
 
 
 class Outcome(Record, frozen=True, kw_only=True):

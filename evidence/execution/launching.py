@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from evidence.errors import UsageError
 from evidence.execution.servers import BASH_SERVER, COMMAND_FILE, SHELL_FLAGS, Server
 from evidence.execution.supervision import Ending, Stop, supervise
-from evidence.loading.loader import python_command
+from evidence.loading.reader_process import python_command
 from evidence.records.node import LOGS
 
 _MOST_SERVERS = 6
@@ -26,6 +26,8 @@ class Launch(NamedTuple):
     binds: Sequence[tuple[str, str]]
     """Large inputs to mount read-only: (original, place)."""
     deadline: float | None
+    python: str | None = None
+    """Another interpreter than this one, for a Python step."""
 
 
 class Enclosure(Protocol):
@@ -62,11 +64,12 @@ class Launcher:
 
     def python(self, launch: Launch, code_root: str, imports: Sequence[str]) -> Ending:
         """Run the bench's step request."""
-        ending = self._enclosure and not self._fresh and self._enclosure.fork(launch, code_root, imports)
-        if ending:
+        may_fork = not (self._fresh or launch.python)
+        if may_fork and self._enclosure and (ending := self._enclosure.fork(launch, code_root, imports)):
             return ending
-        if self._fresh or self._enclosure or launch.binds:
-            return self._afresh(python_command("evidence.loading.step_process"), launch)
+        if not may_fork or self._enclosure or launch.binds:
+            own, *arguments = python_command("evidence.loading.step_process")
+            return self._afresh([launch.python or own, *arguments], launch)
         return self._forked(python_command("evidence.loading.warm_process", code_root, *imports), launch)
 
     def _forked(self, command: list[str], launch: Launch) -> Ending:

@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from evidence.execution.job import Feed, StepFailure
-from evidence.store.files import ABSENT
+from evidence.store.files import ABSENT, write_all
 from evidence.store.hashing import CHUNK
 from evidence.store.memo import Memo
 
@@ -29,19 +29,19 @@ class Staged(NamedTuple):
 def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[], bool], link: bool) -> Staged:
     staged = Staged([], [])
     folders = {""}
-    now = os.stat(folder).st_mtime_ns
+    now = os.stat(folder).st_ctime_ns
     for feed in feeds:
         entry, location = feed.entry, feed.location
         parent = entry.path if location is None else entry.path.rpartition("/")[0]
         if parent not in folders:
-            os.makedirs(f"{folder}/{parent}", exist_ok=True)
+            if not os.path.isdir(f"{folder}/{parent}"):
+                os.makedirs(f"{folder}/{parent}")
             folders.add(parent)
         if location is None:
             continue
         place = f"{folder}/{entry.path}"
         if entry.size < LARGE_INPUT or entry.executable:
-            _copy(feed, place, memo)
-            os.utime(place, ns=(now, now))  # or what `make` does would depend on the order of copying
+            _copy(feed, place, memo, now)
             continue
         if entry.node_id and os.path.exists(location) and memo.is_remembered(os.stat(location)):
             memo.forget(location)  # a stored payload is hashed again before it feeds a step
@@ -58,8 +58,7 @@ def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[],
             staged.shared.append(feed)
         else:
             os.unlink(place)
-            _copy(feed, place, memo)
-            os.utime(place, ns=(now, now))
+            _copy(feed, place, memo, now)
     return staged
 
 
@@ -71,7 +70,7 @@ def confirm(feed: Feed, memo: Memo) -> None:
     raise _changed(feed, memo)
 
 
-def _copy(feed: Feed, place: str, memo: Memo) -> None:
+def _copy(feed: Feed, place: str, memo: Memo, mtime_ns: int) -> None:
     """What is hashed is what is written, so the step gets the very bytes that are in its key."""
     digest = sha256()
     try:
@@ -80,11 +79,16 @@ def _copy(feed: Feed, place: str, memo: Memo) -> None:
         raise _changed(feed, memo) from None
     try:
         mode = 0o777 if feed.entry.executable else 0o666
-        with open(os.open(place, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb", buffering=0) as copy:
+        copy = os.open(place, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        try:
             while chunk := os.read(source, min(CHUNK, feed.entry.size + 1)):
                 digest.update(chunk)
-                while chunk:
-                    chunk = chunk[copy.write(chunk) :]
+                write_all(copy, chunk)
+            os.utime(
+                copy, ns=(mtime_ns, mtime_ns)
+            )  # or what `make` does would depend on the order of copying
+        finally:
+            os.close(copy)
     finally:
         os.close(source)
     if digest.hexdigest() != feed.entry.sha256:

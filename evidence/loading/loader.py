@@ -1,8 +1,6 @@
 """Gets a pipeline's plan without loading any of its code into this process."""
 
 import os
-import subprocess
-import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -12,7 +10,7 @@ from evidence.errors import StepDefinitionError, UsageError
 from evidence.kinds import File
 from evidence.loading.conda_files import with_conda_files
 from evidence.loading.messages import Loaded, LoadFailure, LoadRequest
-from evidence.loading.variables import host_variables
+from evidence.loading.reader_process import reader_process
 from evidence.records.values import Value, tag
 
 DEFAULT_FILES = ("pipeline.py", "evidence.toml")
@@ -40,11 +38,6 @@ def find_project(pipeline: str | None) -> Project:
     return Project(os.path.realpath(os.path.dirname(path) or "."), os.path.basename(path))
 
 
-def python_command(module: str, *arguments: str) -> list[str]:
-    """Starts `main()` of one of this product's modules, without the current folder on the path."""
-    return [sys.executable, "-P", "-c", f"from {module} import main; main()", *arguments]
-
-
 def load(project: Project, settings: Mapping[str, object]) -> Loaded:
     return with_conda_files(_read(project, settings), project.root)
 
@@ -57,18 +50,12 @@ def _read(project: Project, settings: Mapping[str, object]) -> Loaded:
     request = LoadRequest(
         project.root, project.file, {name: _tagged(name, settings[name]) for name in settings}
     )
-    done = subprocess.run(
-        python_command("evidence.loading.pipeline_process"),
-        input=msgspec.msgpack.encode(request),
-        stdout=subprocess.PIPE,
-        env=host_variables(),
-        cwd=project.root,
-    )
-    if done.returncode or not done.stdout:
+    answer, status = reader_process().ask(msgspec.msgpack.encode(request))
+    if status or not answer:
         raise StepDefinitionError(
-            f"Python ended (status {done.returncode}) while it read {project.file}", "see its message above"
+            f"Python ended (status {status}) while it read {project.file}", "see its message above"
         )
-    reply: Loaded | LoadFailure = msgspec.msgpack.decode(done.stdout, type=Loaded | LoadFailure)
+    reply: Loaded | LoadFailure = msgspec.msgpack.decode(answer, type=Loaded | LoadFailure)
     if isinstance(reply, LoadFailure):
         raise (StepDefinitionError if reply.is_definition else UsageError)(reply.problem, reply.fix)
     return reply

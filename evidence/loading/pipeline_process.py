@@ -175,7 +175,9 @@ def main() -> None:
     gc.disable()  # this process is short-lived, and builds many small objects
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what the pipeline prints must not mix with the reply
-    request = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=LoadRequest)
+    if not (asked := sys.stdin.buffer.read()):
+        os._exit(0)
+    request = msgspec.msgpack.decode(asked, type=LoadRequest)
     reply: Loaded | LoadFailure
     try:
         reply = load(request)

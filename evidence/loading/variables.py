@@ -5,7 +5,7 @@ import site
 import sys
 from collections.abc import Mapping, Sequence
 
-from evidence.records.environment import CONTRACT
+from evidence.fixed_variables import FIXED_VARIABLES, THREAD_VARIABLES
 
 LOCATING = (
     "CONDA_PREFIX",
@@ -47,7 +47,7 @@ def host_variables(host: Mapping[str, str] = os.environ) -> dict[str, str]:
                 os.path.abspath(os.path.expanduser(entry)) for entry in variables[name].split(os.pathsep)
             )
             variables[name] = os.pathsep.join(entries)
-    return variables | dict(CONTRACT.variables) | thread_variables(1)
+    return variables | FIXED_VARIABLES | thread_variables(1)
 
 
 def with_search_path(variables: Mapping[str, str], folders: Sequence[str]) -> Mapping[str, str]:
@@ -58,4 +58,4 @@ def with_search_path(variables: Mapping[str, str], folders: Sequence[str]) -> Ma
 
 def thread_variables(threads: int) -> dict[str, str]:
     """Numerical libraries would otherwise size their pools, and so round their sums, by the host's cores."""
-    return dict.fromkeys(CONTRACT.thread_variables, str(threads))
+    return dict.fromkeys(THREAD_VARIABLES, str(threads))

@@ -24,7 +24,7 @@ MEANINGS: dict[ReplayClass, str] = {
     "diverged": "an output differs or a step failed",
     "structural-only": "the records are intact, but there are no payloads, so nothing was run",
     "incomplete-evidence": "something is missing or corrupt",
-    "cannot-run": "the evidence is intact, but nothing was run",
+    "cannot-run": "the evidence is intact, but this host cannot run it",
     "unsupported": "this version of evidence cannot replay it, so nothing was run",
 }
 

@@ -2,6 +2,7 @@
 
 from typing import ClassVar, Literal
 
+from evidence.fixed_variables import FIXED_VARIABLES, THREAD_VARIABLES
 from evidence.records.canonical import Digest, Hashed, Record
 
 
@@ -86,13 +87,7 @@ class Policy(Hashed, frozen=True):
 CONTRACT = Contract(
     shell="bash -euo pipefail",
     staging="in/1",
-    variables=[
-        ("LANG", "C.UTF-8"),
-        ("LC_ALL", "C.UTF-8"),
-        ("MPLBACKEND", "Agg"),
-        ("PYTHONHASHSEED", "0"),
-        ("TZ", "UTC"),
-    ],
-    thread_variables=["MKL_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"],
+    variables=sorted(FIXED_VARIABLES.items()),
+    thread_variables=THREAD_VARIABLES,
 )
 POLICY = Policy(files="own-folder", variables="declared-only", network="not-restricted")

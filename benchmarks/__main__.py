@@ -1,0 +1,42 @@
+"""python -m benchmarks [--repeats N] [WORKLOAD…]"""
+
+import argparse
+import compileall
+from pathlib import Path
+
+from benchmarks import archives, other_commands, real_work, steps
+from benchmarks.harness import HEADING, Setting, discard
+
+WORKLOADS = {
+    workload.__name__: workload
+    for workload in (
+        steps.ten_thousand,
+        steps.one_thousand,
+        real_work.variants,
+        real_work.large_input,
+        archives.large_files,
+        archives.small_files,
+        archives.cache_sweep,
+        real_work.start_up,
+        steps.scaling,
+        other_commands.small_and_large,
+        other_commands.odd_shapes,
+    )
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; by default, all")
+parser.add_argument("--repeats", type=int, default=3)
+parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="needs about 15 GiB")
+arguments = parser.parse_args()
+if unknown := set(arguments.workloads) - WORKLOADS.keys():
+    parser.error(f"no workload {min(unknown)}")
+
+for package in ("evidence", "verify", "bundle", "replay", "evidence_cli"):
+    compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)  # as an installer does
+setting = Setting(arguments.folder.resolve(), arguments.repeats)
+print(HEADING, flush=True)
+for name in arguments.workloads or WORKLOADS:
+    for row in WORKLOADS[name](setting):
+        print(row, flush=True)
+    discard(setting.root / "work")

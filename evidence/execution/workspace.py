@@ -1,0 +1,77 @@
+"""A bench's folder on disk.
+
+A step's folder is emptied and renamed for the next, not removed and made anew: on many file systems,
+removing a folder takes longer than a small step does.
+"""
+
+import os
+import stat
+from contextlib import suppress
+
+from evidence.execution.job import StepFailure
+from evidence.execution.servers import COMMAND_FILE
+from evidence.store.files import remove, unique_name
+
+REQUEST, REPORT = "request", "report"
+
+
+class Workspace:
+    def __init__(self, parent: str) -> None:
+        self.root = f"{os.path.realpath(parent)}/{unique_name()}"
+        self.home = f"{self.root}/home"
+        self._steps = 0
+        self._spare: str | None = None
+        self._mode = 0
+        """That of a folder as it was made."""
+
+    def new_folder(self, *, keep_in: bool) -> str:
+        """Empty, but perhaps for an empty `in`."""
+        self._steps += 1
+        folder, spare, self._spare = f"{self.root}/{self._steps}", self._spare, None
+        if spare:
+            os.rename(spare, folder)
+            if not keep_in:
+                remove(f"{folder}/in")
+        else:
+            os.makedirs(self.home, exist_ok=True)
+            os.mkdir(folder)
+            self._mode = os.lstat(folder).st_mode
+        return folder
+
+    def require_intact(self, folder: str) -> None:
+        """Were the folder now a link, the files taken from it would be somebody else's."""
+        if not stat.S_ISDIR(os.lstat(folder).st_mode):
+            raise StepFailure("it replaced its own folder")
+
+    def write_command(self, command: str) -> None:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+        with open(os.open(f"{self.root}/{COMMAND_FILE}", flags, 0o600), "wb") as file:
+            file.write(os.fsencode(command) + b"\n")
+            file.truncate()
+
+    def clear(self, folder: str) -> None:
+        """Leave nothing that the next step could find."""
+        with suppress(OSError):
+            for name in {REQUEST, REPORT}.intersection(os.listdir(self.root)):
+                remove(f"{self.root}/{name}")
+            if self._empty(self.home) and self._empty(folder, but="in"):
+                self._spare = folder
+                return
+        with suppress(OSError):
+            remove(self.home)
+            remove(folder)
+
+    def _empty(self, folder: str, but: str = "") -> bool:
+        """False if it is no longer the plain folder that it was made as."""
+        if os.lstat(folder).st_mode != self._mode:
+            return False
+        for entry in list(os.scandir(folder)):
+            if not entry.is_dir(follow_symlinks=False):
+                os.unlink(entry)
+            elif not (entry.name == but and self._empty(entry.path)):
+                remove(entry.path)
+        return True
+
+    def close(self) -> None:
+        with suppress(OSError):
+            remove(self.root)
