@@ -6,8 +6,19 @@ from contextlib import contextmanager
 import click
 
 from evidence.progress import Progress
+from evidence.records.attachments import Drift
+from evidence.wording import listing
 from evidence_cli.terminal import note, progress_bar
 from replay.options import Listener
+
+MOST_SHOWN = 40
+
+
+def drift_text(drift: Drift) -> str:
+    if drift.field != "cpu features":
+        return f"{drift.field}: {drift.was or 'absent'} → {drift.now or 'absent'}"
+    sides = (("lacks", drift.was), ("adds", drift.now))
+    return "this CPU " + "; ".join(f"{verb} {listing(flags.split())}" for verb, flags in sides if flags)
 
 
 def sandbox_and_trust(function: Callable[..., None]) -> Callable[..., None]:

@@ -21,7 +21,7 @@ def tool_advice(tool: Tool, origin: Origin | None) -> str:
         return "put it at that path" if "/" in tool.name else "install it, and put it on PATH"
     if origin.manager == "debian":
         return f"apt-get install {origin.package} (the run had {origin.version})"
-    return f"micromamba install '{origin.package}={origin.version}', or give --rebuild-env"
+    return f"micromamba install '{origin.package}={origin.version}'"
 
 
 def package_advice(package: Package) -> str:
@@ -29,4 +29,4 @@ def package_advice(package: Package) -> str:
         return "it was not installed from a release, so ask the authors for it"
     if package.ecosystem == "r":
         return f'in R, remotes::install_version("{package.name}", "{package.version}")'
-    return f"pip install '{package.name}=={package.version}', or give --rebuild-env"
+    return f"pip install '{package.name}=={package.version}'"

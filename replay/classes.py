@@ -8,7 +8,7 @@ from evidence.records.findings import Finding
 
 NO_PAYLOADS = "no-payloads"
 NOTHING_EXECUTED = "nothing-executed"
-CANNOT_RUN = frozenset({"no-tool", "no-package", "no-secret", "not-rebuilt", "untrusted", NOTHING_EXECUTED})
+CANNOT_RUN = frozenset({"no-tool", "no-package", "no-secret", "no-file", "untrusted", NOTHING_EXECUTED})
 """The codes of findings that are no fault in the evidence."""
 
 EXIT_CODES: dict[ReplayClass, int] = {
@@ -49,11 +49,13 @@ def classify(shown: Shown) -> ReplayClass:
         return "incomplete-evidence"
     if NO_PAYLOADS in codes:
         return "structural-only"
+    if codes:
+        return "cannot-run"
     verdicts = {node.verdict for node in shown.nodes.values()}
     if "different" in verdicts:
         return "diverged"
     unrun = [n for n in shown.in_scope if n not in shown.nodes or shown.nodes[n].verdict == "not-run"]
-    if codes or unrun or not shown.in_scope:
+    if unrun or not shown.in_scope:
         return "cannot-run"
     if all(shown.nodes[node_id].rule in (SAME_FAILURE, NEVER_FINISHED) for node_id in shown.in_scope):
         return "diverged"  # failures alone show nothing to be equivalent

@@ -33,10 +33,15 @@ def installations(variables: Mapping[str, str], is_hidden: Callable[[str], bool]
         paths.update(_around(folder))
         if is_hidden(os.path.realpath(folder)) and not _is_conda(os.path.dirname(folder)):
             programs += (f"{folder}/{name}" for name in names_in(folder))
+    return {path for path in paths | installation_of(*programs) if os.path.isabs(path)}
+
+
+def installation_of(*programs: str) -> set[str]:
     reached = {path for program in programs for path in _behind(program)}
-    for folder in set(map(os.path.dirname, reached)):
-        paths.update(_around(folder) if os.path.basename(folder) in _PROGRAM_FOLDERS else ())
-    return {path for path in paths | reached if os.path.isabs(path)}
+    folders = {
+        folder for folder in map(os.path.dirname, reached) if os.path.basename(folder) in _PROGRAM_FOLDERS
+    }
+    return reached | {path for folder in folders for path in _around(folder)}
 
 
 def _is_conda(prefix: str) -> bool:

@@ -3,13 +3,14 @@
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
 from evidence.execution.observing import observe_again
 from evidence.planning.differences import environment_differences
+from evidence.planning.environments import PYTHON
 from evidence.privacy import unmask
 from evidence.reading.run import Run
 from evidence.records.attachments import Drift
@@ -17,58 +18,50 @@ from evidence.records.environment import Environment, NamedDigest, Package, Tool
 from evidence.records.findings import Finding
 from evidence.records.run import Ambient
 from evidence.store.memo import Memo
-from evidence.toolchain.ambient import ambient
 from evidence.toolchain.toolchain import Toolchain
 from evidence.wording import listing
 from replay.advice import package_advice, tool_advice
 from replay.protection import Protection
 from replay.scope import Scope
 from replay.settings import Setting
+from replay.variables import as_now
 
-_SYSTEM = ("/dev/", "/proc/", "/sys/")
+_ENDLESS = ("/dev/", "/proc/", "/sys/")
 """No run records a file in these, and reading one may never end."""
 
 
-class Preflight(NamedTuple):
-    findings: list[Finding]
-    drift: list[Drift]
-    outside: dict[str, list[str]]
-    """For each node that is not self-contained, the files that it read by absolute path."""
-    unchanged: list[str]
-    """Files and tools that are named by absolute path, and hold just what the records say."""
+class Lack(NamedTuple):
+    code: str
+    subject: str
+    advice: str
+    is_certain: bool
+    """Otherwise the step was only seen to use it, and may do without, as libraries do without extras."""
 
 
-def environments_of(run: Run, scope: Scope) -> Iterator[tuple[str, Environment]]:
-    """Each step with all that its nodes declared, or were seen to use."""
-    seen = set()
-    for node in scope.nodes.values():
-        trace = node.trace
-        if (key := (trace.step, trace.proof.declared_environment_fingerprint)) not in seen:
-            seen.add(key)
-            yield trace.step, run.environment(trace)
-        if trace.observed and (key := (trace.step, repr(trace.observed))) not in seen:
-            seen.add(key)
-            yield trace.step, trace.observed
+class Used(NamedTuple):
+    step: str
+    environment: Environment
+    is_declared: bool
 
 
-def preflight(
-    run: Run,
-    scope: Scope,
-    settings: Mapping[str, Setting],
-    project: str,
-    protection: Protection,
-    host: Toolchain,
-) -> Preflight:
-    surveyor = _Surveyor(run, project, protection)
-    for step, environment in environments_of(run, scope):
-        surveyor.survey(step, environment, settings[step])
-    outside = {
-        node_id: [file.name for file in node.trace.observed.files]
-        for node_id, node in scope.nodes.items()
-        if node.trace.observed and node.trace.observed.files
-    }
-    drift = [*surveyor.drift, *ambient_drift(run.provenance.ambient, ambient(host))]
-    return Preflight(list(surveyor.findings()), drift, outside, surveyor.unchanged)
+def environments_of(run: Run, scope: Scope) -> list[Used]:
+    """All that the nodes declared, and then all that they were seen to use."""
+    traces = [node.trace for node in scope.nodes.values()]
+    declared = {(t.step, t.proof.declared_environment_fingerprint): t for t in traces}
+    observed = {(t.step, repr(t.observed)): Used(t.step, t.observed, False) for t in traces if t.observed}
+    return [*(Used(t.step, run.environment(t), True) for t in declared.values()), *observed.values()]
+
+
+def findings_for(lacks: Mapping[str, Iterable[Lack]]) -> list[Finding]:
+    """One for each thing, with all the steps that lack it."""
+    steps = defaultdict(set)
+    for step, lacked in lacks.items():
+        for code, subject, advice, _ in lacked:
+            steps[code, subject, advice].add(step)
+    return [
+        Finding(code, subject, f"is needed by {listing(sorted(names))}, but is not here; {advice}")
+        for (code, subject, advice), names in sorted(steps.items())
+    ]
 
 
 def ambient_drift(was: Ambient, now: Ambient) -> Iterator[Drift]:
@@ -80,88 +73,94 @@ def ambient_drift(was: Ambient, now: Ambient) -> Iterator[Drift]:
             yield Drift("python release" if field == "python" else field, old, new, declared=False)
 
 
-class _Surveyor:
+class Preflight:
     def __init__(self, run: Run, project: str, protection: Protection) -> None:
         self.drift: dict[Drift, None] = {}
+        self.lacks: dict[str, list[Lack]] = defaultdict(list)
+        """By step."""
         self.unchanged: list[str] = []
+        """Files and tools that are named by absolute path, and hold just what the records say."""
         self._run, self._project, self._protection = run, project, protection
         self._memo = Memo()
         self._programs: dict[str, list[str]] = defaultdict(list)
-        self._absent: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-        """The steps that need each, by the code, subject and advice of its finding."""
 
-    def survey(self, step: str, was: Environment, setting: Setting) -> None:
+    def survey(self, used: Used, setting: Setting) -> None:
+        step, was, is_declared = used
         self._programs[step] += (unmask(tool.name, self._project) for tool in was.tools)
         tools = [self._tool(step, tool, setting.toolchain) for tool in was.tools]
-        files = [self._file(file, setting.toolchain) for file in was.files]
+        files = [self._file(step, file, setting.toolchain) for file in was.files]
         now = Environment(
             tools=[tool for tool in tools if tool],
-            packages=self._packages(step, was.packages, setting),
-            variables=[setting.declared.get(variable.name, variable) for variable in was.variables],
+            packages=self._packages(used, setting),
+            variables=as_now(was.variables, setting.keyed, self._project) if is_declared else [],
             files=[file for file in files if file],
-            python=was.python and setting.interpreter.version,
+            python=was.python and _minor_version(setting),
         )
         for reason in environment_differences(was, now):
             self.drift[Drift(reason.field, reason.was, reason.now, declared=True)] = None
 
-    def findings(self) -> Iterator[Finding]:
-        for (code, subject, advice), steps in sorted(self._absent.items()):
-            yield Finding(
-                code, subject, f"is needed by {listing(sorted(set(steps)))}, but is not here; {advice}"
-            )
-
     def _tool(self, step: str, was: Tool, toolchain: Toolchain) -> Tool | None:
         name = unmask(was.name, self._project)
         now = toolchain.tool(name)
-        if now and name.startswith("/") and self._protection.hides(name):
+        if now and "/" in name and self._protection.hides(path := os.path.expanduser(name)):
             if now.sha256 != was.sha256:
                 now = None
             else:  # being hidden, it could not be asked for its version
                 now = replace(now, version=was.version)
-                self.unchanged.append(name)
+                self.unchanged.append(path)
         if now is None:
             advice = tool_advice(was, self._run.provenance.origins.get(was.name))
-            self._absent["no-tool", f"{was.name} {was.version}".strip(), advice].append(step)
+            self.lacks[step].append(Lack("no-tool", f"{was.name} {was.version}".strip(), advice, True))
         return now and replace(now, name=was.name)
 
-    def _file(self, was: NamedDigest, toolchain: Toolchain) -> NamedDigest | None:
-        """A hidden file is shown only if the records hold its very digest, and so learn nothing from it."""
-        path = unmask(was.name, self._project)
-        if f"{os.path.realpath(path)}/".startswith(_SYSTEM):
-            return None
-        found = observe_again(Environment(files=[was]), [], self._project, toolchain, self._memo).files
+    def _file(self, step: str, was: NamedDigest, toolchain: Toolchain) -> NamedDigest | None:
+        """A hidden file is shown only if the records hold its very digest, and so can learn nothing of it."""
+        path, found = unmask(was.name, self._project), []
+        if not f"{os.path.realpath(path)}/".startswith(_ENDLESS):
+            found = observe_again(Environment(files=[was]), [], self._project, toolchain, self._memo).files
         if found == [was]:
             self.unchanged.append(path)
-        elif self._protection.hides(path):
+        elif not found or self._protection.hides(path):
+            advice = "it was read by absolute path, so the evidence does not hold it; ask the authors for it"
+            self.lacks[step].append(Lack("no-file", was.name, advice, False))
             return None
-        return next(iter(found), None)
+        return found[0]
 
-    def _packages(self, step: str, recorded: list[Package], setting: Setting) -> list[Package]:
-        toolchain, python = setting.toolchain, setting.interpreter.path
-        is_python = self._run.steps[step].definition.adapter == "python"
-        imports = self._run.notes.steps[step].imports
-        imported = {p.name: p for p in toolchain.python_packages(imports, python)} if recorded else {}
-        found, absent = [], []
-        for was in recorded:
-            now = imported.get(was.name) if was.ecosystem == "python" else None
-            own = [[python]] if is_python and was.ecosystem == "python" else []
-            for programs in (*own, self._programs[step]):
-                if now != was:
-                    theirs = toolchain.package(was.ecosystem, was.name, programs)
-                    now = theirs if theirs == was else now or theirs
-            found.append(now) if now else absent.append(was)
-        # Another version of a library may have other requirements, and then those of the old one can go.
-        is_spared = (
+    def _packages(self, used: Used, setting: Setting) -> list[Package]:
+        toolchain, recorded = setting.toolchain, used.environment.packages
+        imports = self._run.notes.steps[used.step].imports if recorded else []
+        imported = {package.name: package for package in toolchain.python_packages(imports, setting.python)}
+        now = {was: self._package(used.step, was, imported, setting) for was in recorded}
+        absent = [was for was in recorded if now[was] is None]
+        # Another version of a library may have other requirements, so those of the old one are in doubt.
+        may_be_spare = (
             absent
-            and any(package not in recorded for package in found if package.name in imported)
-            and all(toolchain.python_packages([name], python) for name in imports if not _is_standard(name))
+            and any(now[was] != was for was in recorded if was.name in imported)
+            and all(toolchain.python_packages([n], setting.python) for n in imports if not _is_standard(n))
         )
         for was in absent:
-            if not (is_spared and was.ecosystem == "python"):
-                self._absent["no-package", f"{was.name} {was.version}".strip(), package_advice(was)].append(
-                    step
-                )
-        return found
+            is_certain = used.is_declared and not may_be_spare
+            subject = f"{was.name} {was.version}".strip()
+            self.lacks[used.step].append(Lack("no-package", subject, package_advice(was), is_certain))
+        return [package for package in now.values() if package]
+
+    def _package(
+        self, step: str, was: Package, imported: Mapping[str, Package], setting: Setting
+    ) -> Package | None:
+        """As the step's own interpreter has it, or else the one among its tools."""
+        toolchain, mine = setting.toolchain, None
+        if was.ecosystem == "python" and self._run.steps[step].definition.adapter == "python":
+            mine = imported.get(was.name) or toolchain.package("python", was.name, [setting.python])
+            if mine == was or not self._programs[step]:
+                return mine
+        theirs = toolchain.package(was.ecosystem, was.name, [*self._programs[step], setting.python])
+        return theirs if theirs == was else mine or theirs
+
+
+def _minor_version(setting: Setting) -> str:
+    if setting.python == sys.executable:
+        return PYTHON
+    return ".".join(setting.toolchain.version(setting.python).split(".")[:2])
 
 
 def _is_standard(module: str) -> bool:

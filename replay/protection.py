@@ -9,6 +9,8 @@ from evidence.records.attachments import Isolation
 from evidence.records.findings import Finding
 from evidence.records.run import IMPORTED
 from evidence.store.folder_reader import FolderReader
+from evidence.toolchain.probe import Confine
+from evidence.toolchain.toolchain import unchanged
 from replay.options import ReplayOptions
 from replay.sandbox import Sandbox, find_sandbox
 from replay.view import view_of_host
@@ -26,6 +28,11 @@ class Protection(NamedTuple):
             return self
         return self._replace(sandbox=self.sandbox._replace(view=self.sandbox.view.showing(paths)))
 
+    @property
+    def asking(self) -> Confine:
+        """For questions to tools."""
+        return self.sandbox.asking if self.sandbox else unchanged
+
     def hides(self, path: str) -> bool:
         return self.sandbox is not None and self.sandbox.view.hides(os.path.realpath(path))
 
@@ -38,7 +45,7 @@ def is_strangers(run: Run) -> bool:
 def protection_for(
     is_stranger: bool, options: ReplayOptions, variables: Mapping[str, str], private: Iterable[str]
 ) -> Protection:
-    if not (is_stranger if options.sandbox is None else options.sandbox):
+    if not (is_stranger or options.rebuild_env if options.sandbox is None else options.sandbox):
         return Protection("none", None, "--no-sandbox was given")
     found = find_sandbox(view_of_host(variables, private), variables)
     return (

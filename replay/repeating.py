@@ -124,7 +124,7 @@ class _Repetition:
             for entry in inputs
         ]
         self._started[node_id] = unlike
-        self._dispatcher.add(workshop.job(node_id, feeds, self._round.parameters))
+        self._dispatcher.add(workshop.job(node_id, feeds, self._round.parameters.get(node_id)))
         return None
 
     def _remade(self, node_id: str) -> dict[tuple[str | None, str | None], Feed]:

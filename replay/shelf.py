@@ -20,7 +20,7 @@ class Shelf:
         """Unless `copies_all`, a payload that is a plain file already is read where it lies."""
         self.present = verification.present
         self._run = run
-        self._supplied = verification.supplied
+        self.supplied = verification.supplied
         self._folder = folder
         self._copies_all = copies_all
         self._users: Counter[Digest] = Counter()
@@ -75,7 +75,7 @@ class Shelf:
 
     def _in_place(self, digest: Digest) -> str | None:
         place = place_of(self._run)
-        path = self._supplied.get(digest) or (isinstance(place, FolderReader) and place.payload_path(digest))
+        path = self.supplied.get(digest) or (isinstance(place, FolderReader) and place.payload_path(digest))
         return os.path.abspath(path) if path else None
 
     def _require(self, entry: Entry, found: Digest) -> None:

@@ -21,7 +21,7 @@ class Grounds(NamedTuple):
 
     locate: Callable[[Entry], str | None]
     declared: Mapping[str, Comparison]
-    passed_on: Collection[str] = ()
+    passed_on: Collection[str | None] = ()
     """Intermediate outputs that the evidence leaves out, and whose new bytes feed later nodes."""
 
 

@@ -27,7 +27,7 @@ _VARIABLE = re.compile(r"[^=\0]+")
 def vet(run: Run, scope: Scope) -> list[Finding]:
     findings = [*_incompatibilities(run, scope), *_malformed_steps(run, scope)]
     for node_id, node in scope.nodes.items():
-        if problem := _parameter_problem(node):
+        if problem := _parameter_problem(node, run.steps[node.trace.step].definition.seed):
             findings.append(Finding("malformed", f"{layout.node_folder(node_id)}/{TRACE}", problem))
     environments = [*run.provenance.environments.values()]
     environments += filter(None, (node.trace.observed for node in scope.nodes.values()))
@@ -68,7 +68,7 @@ def _malformed_steps(run: Run, scope: Scope) -> Iterator[Finding]:
             yield Finding("malformed", layout.PLAN, f"gives {name} {what} that no pipeline could have")
 
 
-def _parameter_problem(node: NodeEvidence) -> str | None:
+def _parameter_problem(node: NodeEvidence, seed: str | None) -> str | None:
     """The bench opens a value's file, so a parameter may name only what is staged."""
     staged = {entry.path for entry in node.inputs}
 
@@ -82,6 +82,8 @@ def _parameter_problem(node: NodeEvidence) -> str | None:
             untag(value, check)
         except (ValueError, TypeError):
             return f"has a parameter, {name}, that is neither plain data nor one of the node's inputs"
+    if seed and dict(node.trace.execution.parameters).get(seed, ["none"])[0] != "int":
+        return f"has no whole number for its seed, {seed}"
     return None
 
 

@@ -96,17 +96,13 @@ class Environments:
         )
 
     def _recorded(self, values: Mapping[str, str | None]) -> list[Variable]:
-        variables = []
-        for name, value in sorted(values.items()):
-            secrets = [secret for step in self._loaded.plan.steps for secret in step.definition.secrets]
-            shown = (
-                value
-                and full_masker(self._project, [], secrets).text(value).encode(errors="replace").decode()
-            )
-            variables.append(
-                Variable(name, shown, digest_of(os.fsencode(value)) if value and shown != value else None)
-            )
-        return variables
+        secrets = [secret for step in self._loaded.plan.steps for secret in step.definition.secrets]
+        return [recorded_variable(name, values[name], self._project, secrets) for name in sorted(values)]
+
+
+def recorded_variable(name: str, value: str | None, project: str, secrets: list[str]) -> Variable:
+    shown = value and full_masker(project, [], secrets).text(value).encode(errors="replace").decode()
+    return Variable(name, shown, digest_of(os.fsencode(value)) if value and shown != value else None)
 
 
 def _staged_files(node: Node, sources: Sources) -> dict[str, str]:

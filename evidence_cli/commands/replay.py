@@ -14,15 +14,13 @@ from bundle.report.writing import check_destination, write_report
 from evidence.cluster.settings import Slurm
 from evidence.errors import Refused
 from evidence.execution.logs import tail
-from evidence.records.attachments import MEANINGS, Drift, NodeVerdict
+from evidence.records.attachments import MEANINGS, NodeVerdict
 from evidence.wording import count, listing, short
 from evidence_cli import options
-from evidence_cli.repeating import display, sandbox_and_trust
+from evidence_cli.repeating import MOST_SHOWN, display, drift_text, sandbox_and_trust
 from evidence_cli.terminal import Reply, note, replies
 from replay.options import ReplayOptions
 from replay.replaying import ReplayReport, replay
-
-MOST_SHOWN = 40
 
 _ISOLATION = {
     "none": "none: steps ran with your rights",
@@ -67,7 +65,7 @@ def command(
     if page:
         _write_page(page, run, chosen, report)
     document = msgspec.to_builtins(report.record) | {"path": report.folder, "kept": report.kept}
-    return Reply(document, _lines(report), report.exit_code)
+    return Reply(document, _lines(report, rebuild_env), report.exit_code)
 
 
 def _write_page(page: str, run: str | None, chosen: ReplayOptions, report: ReplayReport) -> None:
@@ -82,7 +80,7 @@ def _write_page(page: str, run: str | None, chosen: ReplayOptions, report: Repla
         note(f"Wrote {page}.")
 
 
-def _lines(report: ReplayReport) -> Iterator[str]:
+def _lines(report: ReplayReport, is_rebuilt: bool) -> Iterator[str]:
     record = report.record
     if report.folder:
         yield from _nodes(report)
@@ -94,8 +92,12 @@ def _lines(report: ReplayReport) -> Iterator[str]:
         yield f"  and {len(record.findings) - MOST_SHOWN:,} more; --json lists them all"
     if report.folder:
         yield from (f"  {heading:<10} {text}" for heading, text in _summary(report))
-    elif record.replay_class == "incomplete-evidence":
+        return
+    yield from (f"  {remark}" for remark in record.remarks if remark.startswith("Not rebuilt"))
+    if record.replay_class in ("incomplete-evidence", "cannot-run"):
         yield "Nothing was run."
+    if not is_rebuilt and any(finding.code in ("no-package", "no-tool") for finding in record.findings):
+        yield "--rebuild-env installs Python and conda packages for you, in a throwaway environment."
 
 
 def _summary(report: ReplayReport) -> Iterator[tuple[str, str]]:
@@ -107,16 +109,9 @@ def _summary(report: ReplayReport) -> Iterator[tuple[str, str]]:
     yield "run", f"{record.run}, digest {short(record.run_digest)}"
     yield "isolation", _ISOLATION[record.isolation]
     for drift in record.drift:
-        yield "drift" if drift.declared else "ambient", _drift(drift)
+        yield "drift" if drift.declared else "ambient", drift_text(drift)
     yield from (("note", remark) for remark in record.remarks)
     yield "evidence", _near(report.folder or "")
-
-
-def _drift(drift: Drift) -> str:
-    if drift.field != "cpu features":
-        return f"{drift.field}: {drift.was or 'absent'} → {drift.now or 'absent'}"
-    sides = (("lacks", drift.was), ("adds", drift.now))
-    return "this CPU " + "; ".join(f"{verb} {listing(flags.split())}" for verb, flags in sides if flags)
 
 
 def _nodes(report: ReplayReport) -> Iterator[str]:
@@ -148,7 +143,7 @@ def _node(node_id: str, node: NodeVerdict, report: ReplayReport) -> Iterator[str
     for file in kept[:1]:
         sides = (("recorded", file.recorded), ("replayed", file.replayed))
         details += (f"{side} copy: {_near(path)}" for side, path in sides if path)
-    if node.verdict == "different" and not node.files:
+    if node.verdict in ("different", "not-run") and not node.files:
         details += (
             indent(tail(Path(log).read_bytes(), 8), "| ") for log in report.logs.get(node_id, ())[-2:]
         )
