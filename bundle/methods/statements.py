@@ -51,11 +51,13 @@ def _left_out(run: Run, style: Style) -> Iterator[str]:
         yield f"It omits {counted(remade, 'output file')} that the pipeline makes from the rest."
 
 
+def replays_that_ran(run: Run) -> list[Replay]:
+    return [each for each in run.replays() if each.replay_class.startswith(("equivalent", "diverged"))]
+
+
 def checks(run: Run, style: Style) -> Iterator[str]:
     """A later success never hides an earlier failure."""
-    replays = [
-        r for r in run.replays() if r.replay_class.startswith("equivalent") or r.replay_class == "diverged"
-    ]
+    replays = replays_that_ran(run)
     if replays:
         latest = max(reversed(replays), key=lambda replay: replay.scope == "full")
         yield _replayed(latest, style)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jinja2 import Environment, StrictUndefined, Template
 
 from bundle.citation import Citation
-from bundle.methods.statements import checks
+from bundle.methods.statements import checks, replays_that_ran
 from bundle.methods.styles import STYLES
 from bundle.outline import outline
 from bundle.report import picture
@@ -82,6 +82,7 @@ def page_of(run: Run, verification: Verification, occasion: Occasion) -> bytes:
         sources=[entry for entry in run.sources if entry.sha256],
         replayed=again,
         on_record=list(checks(run, STYLES["text"])) if has_nodes else [],
+        earlier=list(dict.fromkeys((each.replay_class, each.scope) for each in replays_that_ran(run))),
         rows=rows,
         picture=picture.draw(boxes_of(run, stages, rows)),
         box_height=picture.HEIGHT,

@@ -17,7 +17,7 @@ ALL_FIGURES = 32 << 20
 """Bytes. Past this, the page would be too heavy to send."""
 MOST_ROWS = 12
 MOST_COLUMNS = 12
-LONGEST_CELL = 60
+LONGEST_CELL = 40
 LONGEST_LINE = 400
 _HEAD = 1 << 16
 

@@ -44,4 +44,4 @@ def _lines(found: ManuscriptCheck) -> Iterator[str]:
     )
     if found.unchecked:
         parts = [f"{noun} ({number:,})" for noun, number in found.unchecked.items()]
-        yield f"Not checked, as there is no file to compare: {wording.listing(parts)}."
+        yield f"Not checked: {wording.listing(parts)}."

@@ -8,7 +8,7 @@ from evidence.errors import UsageError
 from evidence.records.canonical import Digest, Record
 from verify.intact import open_intact
 from verify.manuscript.docx import read_docx
-from verify.manuscript.inclusions import Findings, Kind
+from verify.manuscript.inclusions import NOT_FOLLOWED, Findings, Kind
 from verify.manuscript.latex import LatexReader
 from verify.manuscript.markdown import MarkdownReader
 from verify.tracing.standing import Candidate, Judge, Standing, Status
@@ -55,7 +55,8 @@ def check_manuscript(
             items.append(Item(standing.status if standing else "missing", kind, name, where, standing))
     passing = {"current"} if strict else {"current", "unknown"}
     return ManuscriptCheck(
-        ok=all(item.status in passing for item in items),
+        ok=all(item.status in passing for item in items)
+        and not (strict and findings.unchecked[NOT_FOLLOWED]),
         manuscript=path,
         run=run.id,
         digest=run.digest,

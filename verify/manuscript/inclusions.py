@@ -15,6 +15,8 @@ DEEPEST_INCLUSION = 40
 """Files and macros, one inside another."""
 MOST_INCLUSIONS = 10_000
 
+NOT_FOLLOWED = "file named through a macro that is not followed"
+
 Kind = Literal["figure", "table", "text"]
 """`text` is a part of the manuscript, such as a chapter. It is of interest only if a run made it."""
 

@@ -3,8 +3,8 @@
 import os
 import re
 
-from verify.manuscript.inclusions import Findings, Inclusion, Kind, first_file
-from verify.manuscript.tex_text import LINE, LONGEST_ARGUMENT, Cursor, Macro
+from verify.manuscript.inclusions import NOT_FOLLOWED, Findings, Inclusion, Kind, first_file
+from verify.manuscript.tex_text import LINE, Cursor, Macro
 
 GRAPHICS_EXTENSIONS = [".pdf", ".png", ".jpg", ".mps", ".jpeg", ".PDF", ".PNG", ".JPG", ".JPEG", ".eps"]
 
@@ -22,6 +22,7 @@ _IMPORTS = {"import", "subimport", "inputfrom", "subinputfrom", "includefrom", "
 _DATA = {"csvautotabular", "csvautobooktabular", "csvautolongtable", "csvautobooklongtable", "csvreader"}
 _DATA |= {"pgfplotstabletypeset", "pgfplotstableread", "lstinputlisting", "verbatiminput", "VerbatimInput"}
 _DEFINERS = {"newcommand", "renewcommand", "providecommand", "DeclareRobustCommand", "def", "gdef", "edef"}
+_DEFINERS |= {"NewDocumentCommand"}
 _INCLUDERS = _GRAPHICS | _INPUTS | _IMPORTS | _DATA | {"includesvg", "DTLloaddb", "addplot", "graphicspath"}
 _TABLES = re.compile(r"(?:tabular[x*y]?|longtable|tabu|tblr)")
 _TABLE_FILE = re.compile(rf"\\begin\s*\{{{_TABLES.pattern}\}}")
@@ -29,12 +30,15 @@ _PROSE = re.compile(r"\\(?:chapter|(?:sub)*section|paragraph|includegraphics|doc
 _MACRO_NAME = re.compile(r"\\[a-zA-Z@]++")
 _MACRO_USE = re.compile(r"\\([a-zA-Z@]++)(?:\s*+\{\}|\s*+)")
 _MOST_EXPANSIONS = 8
+_LONGEST_NAME = 1024
+_COST_OF_A_MACRO = 128
 
 
 class LatexReader:
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
         self._macros: dict[str, Macro] = {}
+        self._aliases: dict[str, str] = {}
         self._graphics_folders: list[str] = []
         self._extensions = GRAPHICS_EXTENSIONS
         self._folders = [findings.folder]
@@ -51,7 +55,8 @@ class LatexReader:
         self._scan(Cursor(text), "", where)
 
     def _scan(self, cursor: Cursor, path: str, where: str | None) -> None:
-        for command in cursor.commands():
+        for written in cursor.commands():
+            command = self._aliases.get(written, written)
             if command in _INCLUDERS or command == "begin" or command in self._macros:
                 self._include(command, cursor, where or f"{path}:{cursor.line}")
             elif command in _DEFINERS:
@@ -59,13 +64,18 @@ class LatexReader:
             elif command == "iffalse":
                 cursor.skip_false_branch()
             elif command == "let":
-                cursor.take(re.compile(r"\\[a-zA-Z@]++\s*+=?\s*+\\[a-zA-Z@]++"))
+                self._let(cursor)
             elif command == "documentclass":
                 self._in_preamble = True
             elif command == "DeclareGraphicsExtensions":
                 self._extensions = self._plain(cursor.group() or "").replace(" ", "").split(",")
             elif command == "end":
                 self._end(cursor)
+
+    def _let(self, cursor: Cursor) -> None:
+        alias, _, meaning = (cursor.take(each) or "" for each in (_MACRO_NAME, re.compile("="), _MACRO_NAME))
+        if meaning[1:] in _INCLUDERS:
+            self._aliases[alias[1:]] = meaning[1:]
 
     def _end(self, cursor: Cursor) -> None:
         environment = cursor.group() or ""
@@ -110,7 +120,7 @@ class LatexReader:
             cursor.skip_options()
         written = cursor.name() if command in _INPUTS else cursor.group()
         if written is None or "#" in written:  # in a definition of a kind that is not followed
-            self._findings.unchecked["file named in a way that is not followed"] += written is not None
+            self._findings.unchecked[NOT_FOLLOWED] += 1
             return
         name = self._plain(written)
         if command in _GRAPHICS or command == "includesvg":
@@ -158,6 +168,11 @@ class LatexReader:
         name = (cursor.group() or cursor.take(_MACRO_NAME) or "").strip().removeprefix("\\")
         if command.endswith("def"):
             arity, default = (cursor.take(re.compile(r"(?:#\d)*+")) or "").count("#"), None
+        elif command == "NewDocumentCommand":
+            form = re.fullmatch(r"(o|O\{([^{}]*)\})?(m*)", (cursor.group() or "").replace(" ", ""))
+            if form is None:
+                return
+            arity, default = bool(form[1]) + len(form[3]), (form[2] or "") if form[1] else None
         else:
             count, default = (cursor.group("[") or "").strip(), cursor.group("[")
             arity = int(count) if re.fullmatch("[0-9]", count) else 0
@@ -174,12 +189,12 @@ class LatexReader:
         if None in given:
             cursor.at = start
         # With arguments that are not plain groups, the body is still read, and so is what follows.
-        text = macro.applied([] if None in given else [*optional, *map(str, given)])
-        self._findings.spend(len(text) + 256)  # each use has a cost, however short it is
+        arguments = [] if None in given else [*optional, *map(str, given)]
+        self._findings.spend(macro.longest(arguments) + _COST_OF_A_MACRO)
         nested = any(re.search(rf"\\{re.escape(name)}\b", argument or "") for argument in given)
         self._expanding |= set() if nested else {name}
         with self._findings.deeper():
-            self._scan(Cursor(text), "", where)
+            self._scan(Cursor(macro.applied(arguments)), "", where)
         self._expanding.discard(name)
 
     def _plain(self, written: str) -> str:
@@ -189,8 +204,9 @@ class LatexReader:
             macro = self._macros.get(use[1])
             if use[1] in ("detokenize", "string", "subfix"):
                 return ""
-            return macro.body if macro and not macro.arity else use[0]
+            return macro.body[:_LONGEST_NAME] if macro and not macro.arity else use[0]
 
-        for _ in range(_MOST_EXPANSIONS):
-            written = _MACRO_USE.sub(expanded, written)[:LONGEST_ARGUMENT]
+        for _ in range(_MOST_EXPANSIONS if "\\" in written else 0):
+            written = _MACRO_USE.sub(expanded, written[:_LONGEST_NAME])
+            self._findings.spend(len(written))
         return re.sub(rf'[{{}}"{LINE}]|\\(?=[_&%])', "", written).strip()

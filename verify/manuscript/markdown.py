@@ -3,12 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
-from html.parser import HTMLParser
+from html import unescape
 from pathlib import Path
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
-from markdown_it.token import Token
 
 from verify.manuscript.inclusions import Findings, Inclusion, Kind, first_file
 from verify.manuscript.latex import LatexReader
@@ -21,7 +20,13 @@ _SHOWN_BY_CODE = re.compile(r"^[^#\n]*?\b(?:include_graphics|Image|SVG)\(([^\n]*
 _LITERALS = re.compile(
     r"""\s*+(?:\w+\s*+=\s*+)?(?:c\(|(here\(|here::here\(|file\.path\())?((?:["'][^"']++["'],?\s*+)++)"""
 )
-_DISPLAYED = re.compile(r"^\s*+\|?[ :]*+-[-: ]*+\|[-:| ]*+$", re.MULTILINE)
+_TABLE_RULE = re.compile(r"^[ \t]*+\|?[ :]*+-[-: ]*+\|[-:| ]*+$", re.MULTILINE)
+_UNSEEN = re.compile(r"\\`|(?<!`)(`++).*?(?<!`)\1(?!`)|<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
+"""Code spans and comments."""
+_TAG = re.compile(r"""<(img|embed|object|table)\b((?:[^<>"']|"[^"]*+"|'[^']*+')*+)""", re.IGNORECASE)
+_SOURCE = re.compile(r"""\s(?:src|data)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++))""", re.IGNORECASE)
+_COST_OF_A_BRACKET = 200
+"""In bytes of the limit on a manuscript's size: the parser goes back over each."""
 _ADDRESS = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:|//")
 
 
@@ -30,7 +35,9 @@ class MarkdownReader:
         self._findings = findings
         self._latex = LatexReader(findings)
         # Indented text is read as prose: Pandoc has lists, notes and divs that CommonMark takes for code.
-        self._parser = MarkdownIt("commonmark", {"maxNesting": 100}).disable("code")
+        self._blocks = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["code", "inline"])
+        self._images = MarkdownIt("zero").enable(["entity", "escape", "image", "newline"])
+        self._references: dict[str, object] = {}
         self._in_table_file = False
 
     def read(self, path: str) -> None:
@@ -39,31 +46,29 @@ class MarkdownReader:
 
     def _scan(self, text: str, path: str) -> None:
         text = _SPACED_IMAGE.sub(lambda image: image[1] + _without_spaces(image[2]), text)
-        for block in self._parser.parse(text):
+        for block in self._blocks.parse(text, self._references):
             line = (block.map or [0])[0] + 1
             if block.type == "fence":
-                self._fence(block, f"{path}:{line}")
-            elif block.type == "html_block":
-                self._html(block.content, f"{path}:{line}")
-            elif block.type == "inline":
-                if not self._in_table_file:
-                    self._findings.unchecked["typed table"] += len(_DISPLAYED.findall(block.content))
-                self._inline(block, path, line)
+                self._fence(block.info.strip(), block.content, path, line)
+            elif block.type in ("html_block", "inline"):
+                self._prose(block.content, path, line)
 
-    def _inline(self, block: Token, path: str, line: int) -> None:
-        prose, where = [], f"{path}:{line}"
-        for token in block.children or ():
-            line += token.type in ("softbreak", "hardbreak")
-            if token.type == "image":
-                self._figure(unquote(str(token.attrs["src"])), f"{path}:{line}")
-            elif token.type == "html_inline":
-                self._html(token.content, f"{path}:{line}")
-            prose.append(token.content if token.type == "text" else "\n" * (token.type == "softbreak"))
-        # Emphasis may have eaten part of a name, so commands are read from the source, less its code spans.
-        if any("\\" in text or "{{" in text for text in prose):
-            self._commands(re.sub(r"(?s)(`++).*?(?:\1|\Z)|<!--.*?(?:-->|\Z)", "", block.content), where)
-
-    def _commands(self, source: str, where: str) -> None:
+    def _prose(self, source: str, path: str, line: int) -> None:
+        """Pandoc reads Markdown, HTML and LaTeX inside one another, so a block is searched for all three."""
+        source, where = _UNSEEN.sub(lambda unseen: "\n" * unseen[0].count("\n"), source), f"{path}:{line}"
+        tables = len(_TABLE_RULE.findall(source))
+        for tag, attributes in _TAG.findall(source):
+            if tag.lower() == "table":
+                tables += 1
+            elif found := _SOURCE.search(attributes):
+                self._figure(unquote(unescape("".join(found.groups("")))), where)
+        self._findings.unchecked["typed table"] += 0 if self._in_table_file else tables
+        if "![" in source:
+            self._findings.spend(source.count("[") * _COST_OF_A_BRACKET)
+            for token in self._images.parseInline(source, self._references)[0].children or ():
+                line += token.type in ("softbreak", "hardbreak")
+                if token.type == "image":
+                    self._figure(unquote(str(token.attrs["src"])), f"{path}:{line}")
         self._latex.read_fragment(source, where)
         for shortcode, *names in _INCLUDE.findall(source):
             if shortcode == "embed":
@@ -71,28 +76,16 @@ class MarkdownReader:
             else:
                 self._include("".join(names), where)
 
-    def _fence(self, block: Token, where: str) -> None:
-        info = block.info.strip()
+    def _fence(self, info: str, content: str, path: str, line: int) -> None:
         if info in ("{=latex}", "{=tex}"):
-            self._latex.read_fragment(re.sub(r"(?<!\\)%.*", "", block.content), where)
+            self._latex.read_fragment(re.sub(r"(?<!\\)%.*", "", content), f"{path}:{line}")
         elif info == "{=html}":
-            self._html(block.content, where)
+            self._prose(content, path, line)
         elif re.match(r"\{[a-zA-Z]", info):
-            names = list(_shown_by_code(block.content))
+            names = list(_shown_by_code(content))
             self._findings.unchecked["code chunk"] += not names
             for name in names:
-                self._figure(name, where)
-
-    def _html(self, text: str, where: str) -> None:
-        page = _Images()
-        page.feed(text)
-        page.close()
-        for name in page.names:
-            self._figure(unquote(name), where)
-        self._findings.unchecked["typed table"] += 0 if self._in_table_file else page.tables
-        if "![" in (prose := "".join(page.prose)) or "{{<" in text:  # Pandoc reads Markdown inside HTML
-            for block in self._parser.parseInline(prose):
-                self._inline(block, *_place(where))
+                self._figure(name, f"{path}:{line}")
 
     def _figure(self, name: str, where: str) -> None:
         if _ADDRESS.match(name):
@@ -108,7 +101,7 @@ class MarkdownReader:
             return
         with self._findings.reading(path) as text:
             is_table = text.lstrip().startswith(("|", "<table", "\\begin{tab")) or bool(
-                _DISPLAYED.search("\n".join(text.lstrip().split("\n", 2)[:2]))
+                _TABLE_RULE.search("\n".join(text.lstrip().split("\n", 2)[:2]))
             )
             kind: Kind = "table" if is_table else "text"
             self._findings.add(Inclusion(kind, name, where, path))
@@ -132,29 +125,8 @@ def _without_spaces(path: str) -> str:
     return name.replace("\\ ", " ").replace(" ", "%20") + " " * path.endswith(" ")
 
 
-def _place(where: str) -> tuple[str, int]:
-    path, _, line = where.rpartition(":")
-    return path, int(line)
-
-
 def _shown_by_code(code: str) -> Iterator[str]:
     for arguments in _SHOWN_BY_CODE.findall(code):
         if literals := _LITERALS.match(arguments):
             names = re.findall(r"""["']([^"']+)["']""", literals[2])
             yield from ["/".join(names)] if literals[1] else names
-
-
-class _Images(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.names: list[str] = []
-        self.prose: list[str] = []
-        self.tables = 0
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        attribute = {"img": "src", "embed": "src", "object": "data"}.get(tag)
-        self.names += [value for name, value in attrs if name == attribute and value]
-        self.tables += tag == "table"
-
-    def handle_data(self, data: str) -> None:
-        self.prose.append(data)

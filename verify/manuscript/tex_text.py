@@ -1,11 +1,10 @@
 """Just enough of TeX's syntax to find commands and their arguments."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
-
-LONGEST_ARGUMENT = 4096
-"""Characters. A longer group is passed through as ordinary text, so the commands in it are still seen."""
 
 _VERBATIM = r"verbatim\*?|Verbatim\*?|lstlisting|minted|comment|filecontents\*?"
 _INERT = re.compile(
@@ -20,11 +19,11 @@ LINE = "\r"
 
 _COMMAND = re.compile(r"\\([a-zA-Z@]++|.)", re.DOTALL)
 _SPACE = re.compile(r"\s*+")
-_DELIMITER = re.compile(r"\\.|[{}\]>]", re.DOTALL)
+_DELIMITER = re.compile(r"\\.|[{}\[\]<>]", re.DOTALL)
 _CONDITIONAL = re.compile(
     r"\\(?:(if(?!f\b|thenelse|toggle|bool|defempty)[a-zA-Z@]*+)|(else|fi)(?![a-zA-Z])|.)"
 )
-_CLOSERS = {"{": "}", "[": "]", "<": ">"}
+_OPENERS = {"]": "[", ">": "<"}
 _BARE_NAME = re.compile(r"[^\s{}\\]++")
 
 
@@ -32,6 +31,10 @@ class Macro(NamedTuple):
     arity: int
     default: str | None
     body: str
+
+    def longest(self, arguments: list[str]) -> int:
+        """A bound on the length of `applied`."""
+        return len(self.body) + self.body.count("#") * max(map(len, arguments), default=0)
 
     def applied(self, arguments: list[str]) -> str:
         def argument(mark: re.Match[str]) -> str:
@@ -47,6 +50,7 @@ class Cursor:
         self.text = text
         self.at = self._start = 0
         self._counted, self._line = 0, 1
+        self._can_skip = True
 
     @classmethod
     def over_file(cls, source: str) -> "Cursor":
@@ -74,16 +78,29 @@ class Cursor:
 
     def group(self, opener: str = "{") -> str | None:
         """What is inside the group that comes next, if one does."""
-        start, depth = self._after_space(), 0
-        if not self.text.startswith(opener, start):
+        start = self._after_space()
+        if not self.text.startswith(opener, start) or (end := self._closers.get(start)) is None:
             return None
-        for match in _DELIMITER.finditer(self.text, start + 1, start + LONGEST_ARGUMENT):
-            if depth == 0 and match[0] == _CLOSERS[opener]:
-                self.at = match.end()
-                return self.text[start + 1 : match.start()]
-            depth += (match[0] == "{") - (match[0] == "}")
-        self.at = start + 1
-        return None
+        self.at = end + 1
+        return self.text[start + 1 : end]
+
+    @cached_property
+    def _closers(self) -> dict[int, int]:
+        """Where each group ends. Braces nest; a bracket ends at the next one within the same braces."""
+        closers: dict[int, int] = {}
+        braces: list[int] = []
+        brackets: dict[tuple[int, str], list[int]] = defaultdict(list)
+        for match in _DELIMITER.finditer(self.text):
+            mark, at, within = match[0], match.start(), braces[-1] if braces else -1
+            if mark == "{":
+                braces.append(at)
+            elif mark == "}" and braces:
+                closers[braces.pop()] = at
+            elif mark in _OPENERS:
+                closers |= dict.fromkeys(brackets.pop((within, _OPENERS[mark]), ()), at)
+            elif mark in "[<":
+                brackets[within, mark].append(at)
+        return closers
 
     def skip_options(self) -> None:
         """A star, a Beamer overlay, and any optional arguments."""
@@ -98,12 +115,14 @@ class Cursor:
         return self.take(_BARE_NAME) if found is None else found
 
     def skip_false_branch(self) -> None:
+        """Where its end cannot be told, nothing is skipped: better to read too much than too little."""
         depth = 0
-        for match in _CONDITIONAL.finditer(self.text, self.at):
+        for match in _CONDITIONAL.finditer(self.text, self.at) if self._can_skip else ():
             if match[2] and depth == 0:
                 self.at = match.end()
                 return
             depth += bool(match[1]) - (match[2] == "fi")
+        self._can_skip = False
 
     def _after_space(self) -> int:
         match = _SPACE.match(self.text, self.at)
