@@ -144,11 +144,10 @@ class Workshop:
         )
         cluster = None
         if options.slurm:
-            os.mkdir(folder := f"{places.scratch}/{unique_name()}")
             cluster = Cluster(
                 settings=options.slurm,
                 project=places.settings,
-                folder=folder,
+                folder=places.scratch,
                 toolchain=lambda job: self._settings[job.step.definition.name].toolchain,
                 work_dir=options.work_dir,
                 confine_probe=self.protection.asking,

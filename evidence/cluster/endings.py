@@ -30,7 +30,7 @@ _LAST_WORDS = {
     "CANCELLED": "CANCELLED AT",
 }
 _NEVER_STARTS = re.compile("PartitionTimeLimit|Max.*Per(Job|Node)")
-_TOO_MANY = re.compile("MaxSubmit|job submit limit|Invalid job array spec", re.IGNORECASE)
+_TOO_MANY = re.compile("MaxSubmit|GrpSubmit|Invalid job array spec", re.IGNORECASE)
 _PASSING = re.compile("timed out|temporarily|Unable to contact|Zero Bytes", re.IGNORECASE)
 
 
@@ -39,8 +39,13 @@ def has_ended(state: State) -> bool:
 
 
 def never_starts(state: State) -> bool:
-    """SLURM accepts a job that is past a limit, and leaves it pending for ever."""
-    return state.name == "PENDING" and bool(_NEVER_STARTS.search(state.reason))
+    """SLURM accepts a job that is past a limit, and leaves it pending for ever.
+
+    Of a job that may go to any of several partitions, the reason is about only one.
+    """
+    return (
+        state.name == "PENDING" and "," not in state.partitions and bool(_NEVER_STARTS.search(state.reason))
+    )
 
 
 def is_too_many(refusal: str) -> bool:

@@ -52,6 +52,7 @@ class Request(NamedTuple):
 
 class State(NamedTuple):
     name: str
+    partitions: str = ""
     reason: str = ""
 
 
@@ -111,10 +112,10 @@ class Controller:
     def states(self) -> dict[str, State]:
         """Every job that SLURM still knows: it keeps those that have ended for some minutes."""
         text = _call(
-            "squeue", "--noheader", "--array", "--all", "--states=all", "-o", "%i|%T|%r", *self._ours
+            "squeue", "--noheader", "--array", "--all", "--states=all", "-o", "%i|%T|%P|%r", *self._ours
         )
-        rows = (line.split("|", 2) for line in text.splitlines() if line.count("|") >= 2)
-        return {job: State(name, reason) for job, name, reason in rows}
+        rows = (line.split("|", 3) for line in text.splitlines() if line.count("|") >= 3)
+        return {job: State(*fields) for job, *fields in rows}
 
     def cancel(self, jobs: Sequence[str], *, only_pending: bool = False) -> None:
         for start in range(0, len(jobs), _IDS_PER_CALL):

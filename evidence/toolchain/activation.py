@@ -69,6 +69,7 @@ def activate(
     changed = {name: value for name, value in after.items() if before.get(name) != value}
     changed |= prefix_variables(prefix) if prefix else {}
     changed = {n: v for n, v in changed.items() if n not in _NOT_PASSED and not n.startswith(_BOOKKEEPING)}
+    changed |= {name: _direct(changed[name]) for name in LOCATING if name in changed}
     unset = (before.keys() - after.keys()) & set(LOCATING)
     keyed = {name: value for name, value in changed.items() if name not in LOCATING}
     return Activated(
@@ -85,6 +86,11 @@ def _module_command() -> str:
             "there is no module system to load its modules", "start evidence in a shell where `module` works"
         )
     return command
+
+
+def _direct(folders: str) -> str:
+    """`a/../b` leads nowhere in a sandbox that shows only `b`."""
+    return os.pathsep.join(os.path.realpath(it) if "/../" in it else it for it in folders.split(os.pathsep))
 
 
 def _parsed(listing: str) -> dict[str, str]:

@@ -1,8 +1,12 @@
+import json
+import tarfile
 import tempfile
 
 import pytest
 
-from tests.cluster.helpers import Gate, LocalSlurm, Submitter
+from tests.cluster.helpers import GREETING, Gate, LocalSlurm, Submitter
+
+ACTIVATE = 'export GREETING=hello GREET_DATA="$CONDA_PREFIX/share"\n'
 
 
 @pytest.fixture(scope="session")
@@ -43,3 +47,46 @@ def submit(project, slurm):
     for submitter in started:
         with submitter.process:
             submitter.process.kill()
+
+
+@pytest.fixture
+def modules(project):
+    for version in "12":
+        program = project.write(f"../apps/{version}/greet", f'#!/bin/sh\necho "$GREETING" {version}\n', 0o755)
+        project.write(
+            f"../modules/greet/{version}",
+            f"#%Module\nprepend-path PATH {program.parent}\nsetenv GREETING {{hi; $(there)}}\n"
+            "setenv OMP_NUM_THREADS 64\n",
+        )
+    project.env["MODULEPATH"] = str(project.root.parent / "modules")
+    project.pipeline(GREETING.format(options='modules=["greet/1"]'))
+    return project
+
+
+@pytest.fixture
+def conda(project, tmp_path):
+    """A channel of one package, made here, with an activation script."""
+    index = {
+        "name": "greet",
+        "version": "1.0",
+        "build": "0",
+        "build_number": 0,
+        "depends": [],
+        "subdir": "noarch",
+    }
+    files = {"bin/greet": '#!/bin/sh\necho "$GREETING" "$WHO"\n', "etc/conda/activate.d/greet.sh": ACTIVATE}
+    for name, text in (
+        files | {"info/index.json": json.dumps(index), "info/files": "\n".join(files)}
+    ).items():
+        project.write(f"../package/{name}", text, 0o755)
+    archive = tmp_path / "channel/noarch/greet-1.0-0.tar.bz2"
+    project.write(archive.with_name("repodata.json"), json.dumps({"packages": {archive.name: index}}))
+    with tarfile.open(archive, "w:bz2") as tar:
+        for name in ("info", "bin", "etc"):
+            tar.add(tmp_path / "package" / name, name)
+    channel = f"channels: [{(tmp_path / 'channel').as_uri()}, nodefaults]\n"
+    project.write("envs/greet.yml", f"{channel}dependencies: [greet]\nvariables: {{WHO: you}}\n")
+    project.env |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "MAMBA_ROOT_PREFIX": str(tmp_path / "mamba")}
+    project.env |= {"HOME": str(tmp_path / "home")}
+    project.pipeline(GREETING.format(options='conda="./envs/greet.yml"'))
+    return project

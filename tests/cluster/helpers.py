@@ -39,6 +39,20 @@ GATED = """
         return {{"all.txt": join(parts)}}
 """
 
+GREETING = """
+    @ev.step({options})
+    def hello() -> File:
+        return ev.sh("greet > {{out}}")
+
+    @ev.step()
+    def plain() -> File:
+        return ev.sh("echo ${{GREETING-none}} > {{out}}")
+
+    @ev.pipeline
+    def main():
+        return {{"hello.txt": hello(), "plain.txt": plain()}}
+"""
+
 
 def wait_for(condition, seconds=90):
     deadline = time.monotonic() + seconds

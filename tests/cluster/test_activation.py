@@ -2,46 +2,18 @@
 
 import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
 
-from tests.cluster.helpers import SLURM, needs_slurm
+from tests.cluster.helpers import GREETING, SLURM, needs_slurm
 
 needs_modules = pytest.mark.needs("modulecmd")
-GREETING = """
-    @ev.step({options})
-    def hello() -> File:
-        return ev.sh("greet > {{out}}")
-
-    @ev.step()
-    def plain() -> File:
-        return ev.sh("echo ${{GREETING-none}} > {{out}}")
-
-    @ev.pipeline
-    def main():
-        return {{"hello.txt": hello(), "plain.txt": plain()}}
-"""
 
 
 def variables_of(report):
     environments = json.loads((Path(report["path"]) / "provenance.json").read_text())["environments"]
     return {it["name"]: it["value"] for each in environments.values() for it in each["variables"]}
-
-
-@pytest.fixture
-def modules(project):
-    for version in "12":
-        program = project.write(f"../apps/{version}/greet", f'#!/bin/sh\necho "$GREETING" {version}\n', 0o755)
-        project.write(
-            f"../modules/greet/{version}",
-            f"#%Module\nprepend-path PATH {program.parent}\nsetenv GREETING {{hi; $(there)}}\n"
-            "setenv OMP_NUM_THREADS 64\n",
-        )
-    project.env["MODULEPATH"] = str(project.root.parent / "modules")
-    project.pipeline(GREETING.format(options='modules=["greet/1"]'))
-    return project
 
 
 @needs_modules
@@ -84,38 +56,6 @@ def test_a_module_that_cannot_be_loaded_is_refused_before_anything_runs(modules,
     said = modules.cli("run", code=2).stderr
     assert "step hello" in said and words in said and "not on PATH" not in said
     assert not modules.store.joinpath("runs").exists()
-
-
-@pytest.fixture
-def conda(project, tmp_path):
-    """A channel of one package, made here, with an activation script."""
-    index = {
-        "name": "greet",
-        "version": "1.0",
-        "build": "0",
-        "build_number": 0,
-        "depends": [],
-        "subdir": "noarch",
-    }
-    files = {"bin/greet": '#!/bin/sh\necho "$GREETING" "$WHO"\n', "etc/conda/activate.d/greet.sh": ACTIVATE}
-    for name, text in (
-        files | {"info/index.json": json.dumps(index), "info/files": "\n".join(files)}
-    ).items():
-        project.write(f"../package/{name}", text, 0o755)
-    archive = tmp_path / "channel/noarch/greet-1.0-0.tar.bz2"
-    project.write(archive.with_name("repodata.json"), json.dumps({"packages": {archive.name: index}}))
-    with tarfile.open(archive, "w:bz2") as tar:
-        for name in ("info", "bin", "etc"):
-            tar.add(tmp_path / "package" / name, name)
-    channel = f"channels: [{(tmp_path / 'channel').as_uri()}, nodefaults]\n"
-    project.write("envs/greet.yml", f"{channel}dependencies: [greet]\nvariables: {{WHO: you}}\n")
-    project.env |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "MAMBA_ROOT_PREFIX": str(tmp_path / "mamba")}
-    project.env |= {"HOME": str(tmp_path / "home")}
-    project.pipeline(GREETING.format(options='conda="./envs/greet.yml"'))
-    return project
-
-
-ACTIVATE = 'export GREETING=hello GREET_DATA="$CONDA_PREFIX/share"\n'
 
 
 @pytest.mark.needs("micromamba")

@@ -15,7 +15,7 @@ from evidence.execution.job import Feed, Job, Site
 from evidence.execution.supervision import INTERRUPTED, Stop
 from evidence.loading.messages import Code
 from evidence.planning.traversal import Traversal
-from evidence.running.opening import open_pipeline
+from evidence.running.opening import locate, open_pipeline
 from evidence.running.options import RunOptions
 from evidence.store.memo import Memo
 from evidence.store.objects import sharded
@@ -27,7 +27,7 @@ class Rig:
 
     def __init__(self, project, source, is_cluster):
         project.pipeline(source)
-        prepared = open_pipeline(project.root, RunOptions())
+        prepared = open_pipeline(*locate(project.root, RunOptions()), RunOptions())
         work, self.objects = project.root.parent / "work", str(project.root.parent / "objects")
         work.mkdir()
         self.work, self.stop, self.jobs = work, Stop(), {}
