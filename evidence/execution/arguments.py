@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import Any
 
-from evidence.errors import StepDefinitionError, did_you_mean
+from evidence.errors import EvidenceError, StepDefinitionError, did_you_mean
 from evidence.kinds import File, Reads
 from evidence.records.names import mate_names, portable_name
 from evidence.records.plan import SINGLE_PORT, VALUE_KIND, Definition, Port
@@ -26,7 +26,10 @@ def open_arguments(parameters: Arguments, folder: str, kinds: Mapping[str, type[
         _, kind, paths, build = reference
         if kind == VALUE_KIND:
             with open(f"{folder}/{paths[0]}", "rb") as file:
-                return json.load(file)
+                try:
+                    return json.load(file)
+                except (ValueError, RecursionError):
+                    raise EvidenceError(f"its input {paths[0]} does not hold JSON") from None
         # Not through the constructor, which a user's kind may have changed.
         artifact = object.__new__(kinds.get(kind, Reads))
         artifact.paths, artifact.companions, artifact.build = tuple(paths), (), build

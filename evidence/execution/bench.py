@@ -127,7 +127,7 @@ class Bench:
         try:
             with open(os.open(f"{self._folder}/{REPORT}", os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
                 return msgspec.msgpack.decode(file.read(), type=StepReport)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except (FileNotFoundError, ValueError, msgspec.DecodeError):
             raise StepFailure("its process ended without returning") from None
 
     def _require(self, ending: Ending) -> None:

@@ -1,7 +1,7 @@
 """Gets a pipeline's plan without loading any of its code into this process."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -38,11 +38,12 @@ def find_project(pipeline: str | None) -> Project:
     return Project(os.path.realpath(os.path.dirname(path) or "."), os.path.basename(path))
 
 
-def load(project: Project, settings: Mapping[str, object]) -> Loaded:
-    return with_conda_files(_read(project, settings), project.root)
+def load(project: Project, settings: Mapping[str, object], meanwhile: Iterable[object] = ()) -> Loaded:
+    """`meanwhile` is advanced for as long as there is nothing to do but wait."""
+    return with_conda_files(_read(project, settings, meanwhile), project.root)
 
 
-def _read(project: Project, settings: Mapping[str, object]) -> Loaded:
+def _read(project: Project, settings: Mapping[str, object], meanwhile: Iterable[object]) -> Loaded:
     if project.file.endswith(".toml"):
         from evidence.recording.lowering import load_recorded  # not on a Python pipeline's start-up path
 
@@ -50,7 +51,7 @@ def _read(project: Project, settings: Mapping[str, object]) -> Loaded:
     request = LoadRequest(
         project.root, project.file, {name: _tagged(name, settings[name]) for name in settings}
     )
-    answer, status = reader_process().ask(msgspec.msgpack.encode(request))
+    answer, status = reader_process().ask(msgspec.msgpack.encode(request), meanwhile)
     if status or not answer:
         raise StepDefinitionError(
             f"Python ended (status {status}) while it read {project.file}", "see its message above"

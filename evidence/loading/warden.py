@@ -31,7 +31,7 @@ class Order(msgspec.Struct):
     command: list[str] | None
     """None for the step request beside the folder."""
     variables: list[bytes]
-    """For the command, as `NAME=value`."""
+    """As `NAME=value`."""
     scratch: list[str]
     """The file systems in which a step could leave something for the next."""
 
@@ -89,12 +89,13 @@ def _step(order: Order, python_step: Callable[[], int] | None) -> int:
         os.dup2(descriptor, target)
         os.close(descriptor)
     os.chdir(order.folder)
+    variables = {name: value for name, _, value in (each.partition(b"=") for each in order.variables)}
     if order.command:
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
-        variables = {name: value for name, _, value in (each.partition(b"=") for each in order.variables)}
         os.execve(order.command[0], order.command, variables)
     assert python_step
+    os.environb.update(variables)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     return python_step()
 

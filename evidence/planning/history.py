@@ -16,16 +16,16 @@ class Precedent(NamedTuple):
 
 
 class History:
-    """Reads runs newest first, and only as far back as a question needs."""
+    """Reads this store's own runs newest first, and only as far back as a question needs."""
 
     def __init__(self, runs: Runs) -> None:
-        self._unread: Iterator[Run] = runs.finished()
+        self._unread: Iterator[Run] = (run for run in runs.finished() if not runs.is_imported(run.id))
         self._latest: dict[str, Run] = {}
 
     def precedent(self, node_id: str) -> Precedent | Run | None:
         """None if no run holds the node; the run alone if its records of the node cannot be read."""
         while node_id not in self._latest and (run := next(self._unread, None)):
-            for name, node in run.manifest.nodes.items() if run.reader.mode != "without-artifacts" else ():
+            for name, node in run.manifest.nodes.items():
                 if node.status in ("ran", "reused"):
                     self._latest.setdefault(name, run)
         run = self._latest.get(node_id)

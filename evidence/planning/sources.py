@@ -19,6 +19,8 @@ from evidence.store.trees import is_executable, walk_tree
 
 LARGEST_SNAPSHOT = 32 << 20
 """Bytes. A larger source stays where it is, bar its tiny files, which are as cheap to copy as to point at."""
+SNAPSHOT_BUDGET = 1 << 30
+"""Bytes, for all of a run's sources together. The smallest come first."""
 _TINY = 1 << 14
 CODE = "<code>"
 
@@ -100,8 +102,11 @@ class Sources:
             if not objects.holds(digest := digest_of(data)):
                 objects.write(BytesIO(data))
             self.locations[digest] = objects.path(digest)
-        for entries in self.entries.values():
-            is_small = sum([entry.size for entry in entries]) <= LARGEST_SNAPSHOT
+        sizes = {name: sum([entry.size for entry in entries]) for name, entries in self.entries.items()}
+        spent = 0
+        for name in sorted(sizes, key=sizes.__getitem__):
+            entries, spent = self.entries[name], spent + sizes[name]
+            is_small = sizes[name] <= LARGEST_SNAPSHOT and spent <= SNAPSHOT_BUDGET
             for entry in entries:
                 if entry.sha256 is None:
                     continue

@@ -8,6 +8,8 @@ import msgspec
 
 Digest = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$", max_length=64)]
 """SHA-256 in lower-case hex."""
+Fingerprint = Annotated[str, msgspec.Meta(min_length=64, max_length=64)]
+"""A digest that is only ever compared. It never names a file, so reading one needs no costly pattern."""
 
 LARGEST_INTEGER = 2**53 - 1
 

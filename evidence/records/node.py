@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from evidence.records.canonical import Digest, Hashed, Record
+from evidence.records.canonical import Digest, Fingerprint, Hashed, Record
 from evidence.records.environment import Environment
 from evidence.records.names import RelativePath
 from evidence.records.plan import Behaviour
@@ -36,7 +36,7 @@ class Entry(Record, frozen=True, omit_defaults=True):
     """The producer's port, or the id of the source."""
     node_id: str | None = None
     """The producer; absent for a source."""
-    node_fingerprint: Digest | None = None
+    node_fingerprint: Fingerprint | None = None
     origin: RelativePath | None = None
     """For an input or a result: its path in the producer's index, or in the index of sources."""
     executable: bool = False
@@ -66,12 +66,12 @@ class Execution(Hashed, frozen=True):
 
     node_id: str
     parameters: Arguments
-    input_lineage: Digest
+    input_lineage: Fingerprint
     behaviour: Behaviour
     adapter: str
     backend: str
-    contract_fingerprint: Digest
-    policy_fingerprint: Digest
+    contract_fingerprint: Fingerprint
+    policy_fingerprint: Fingerprint
 
 
 class Proof(Hashed, frozen=True):
@@ -80,17 +80,17 @@ class Proof(Hashed, frozen=True):
     domain: ClassVar[str] = "evidence/key/1"
 
     node_id: str
-    node_fingerprint: Digest
-    definition_fingerprint: Digest
-    declared_environment_fingerprint: Digest
-    input_lineage: Digest
+    node_fingerprint: Fingerprint
+    definition_fingerprint: Fingerprint
+    declared_environment_fingerprint: Fingerprint
+    input_lineage: Fingerprint
     adapter: str
     adapter_version: int
     output_schema: str
     ports: list[str]
     backend: str
-    contract_fingerprint: Digest
-    policy_fingerprint: Digest
+    contract_fingerprint: Fingerprint
+    policy_fingerprint: Fingerprint
 
 
 class Attempt(Record, frozen=True):
@@ -119,13 +119,13 @@ class Trace(Record, frozen=True, kw_only=True, omit_defaults=True):
     run: str
     """The run that executed it."""
     status: Literal["succeeded", "failed"]
-    key: Digest
+    key: Fingerprint
     proof: Proof
     execution: Execution
     command: str | None
     """What bash was given; null for a step that ran only Python."""
     attempts: list[Attempt]
-    files: dict[RelativePath, Digest]
+    files: dict[RelativePath, Fingerprint]
     observed: Environment | None = None
     """Tools, packages and outside files that only running it revealed. Reuse needs them unchanged."""
     placement: Placement | None = None

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from evidence.records.canonical import Digest, Hashed, Record
+from evidence.records.canonical import Digest, Fingerprint, Hashed, Record
 from evidence.records.environment import Contract, Environment, Origin, Policy
 from evidence.records.names import RelativePath, portable_name
 
@@ -34,7 +34,7 @@ class NodeSummary(Record, frozen=True, omit_defaults=True):
     status: Status
     step: str
     key: Digest | None = None
-    node_fingerprint: Digest | None = None
+    node_fingerprint: Fingerprint | None = None
     trace: Digest | None = None
     """These three are absent exactly when the node was skipped."""
     digests: Literal["recomputed", "remembered"] | None = None
@@ -61,9 +61,9 @@ class Manifest(Record, frozen=True, kw_only=True):
     status: RunStatus
     started: str
     finished: str
-    graph_fingerprint: Digest
-    planner_fingerprint: Digest
-    execution_fingerprint: Digest
+    graph_fingerprint: Fingerprint
+    planner_fingerprint: Fingerprint
+    execution_fingerprint: Fingerprint
     files: dict[RelativePath, Digest]
     nodes: dict[str, NodeSummary]
     """The plan's nodes, with each fan-out replaced by the nodes that it came to stand for."""
@@ -96,8 +96,8 @@ class Provenance(Record, frozen=True, kw_only=True):
     executor: str
     ambient: Ambient
     git: Git | None
-    planner_fingerprint: Digest
-    execution_fingerprint: Digest
+    planner_fingerprint: Fingerprint
+    execution_fingerprint: Fingerprint
     contract: Contract
     policy: Policy
     environments: dict[Digest, Environment]

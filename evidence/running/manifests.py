@@ -1,7 +1,6 @@
 """Writes a run's own files, unless the last run already says all that they would."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from evidence.errors import Refused
@@ -41,20 +40,13 @@ def graph_file(prepared: Prepared) -> GraphFile:
     return GraphFile(schema="evidence-graph/1", graph_fingerprint=fingerprint(graph), graph=graph)
 
 
-def last_run(runs: Runs) -> Run | None:
-    """None also if the last one is unfinished or unreadable."""
-    with suppress(Refused):
-        return runs.open()
-    return None
-
-
 def is_current(last: Run, runs: Runs, statement: Statement, nodes: Mapping[str, NodeSummary]) -> bool:
     """Whether `last` is whole, and is what this run would write.
 
     The cache checked each node's folder a moment ago; what is left is that `last` still leads to them.
     """
     manifest = last.manifest
-    if manifest.status != "succeeded" or manifest.nodes.keys() != nodes.keys() or last.reader.left_out:
+    if manifest.status != "succeeded" or manifest.nodes.keys() != nodes.keys():
         return False
     if any(manifest.files.get(name) != digest_of(data) for name, data in statement.files.items()):
         return False
@@ -72,4 +64,4 @@ def is_current(last: Run, runs: Runs, statement: Statement, nodes: Mapping[str, 
             last.read(name, manifest.files.get(name))
     except Refused:
         return False
-    return last.reader.mode == "with-files"
+    return not runs.is_imported(last.id)

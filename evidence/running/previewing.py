@@ -11,7 +11,7 @@ from evidence.records.cache import Decision
 from evidence.records.canonical import Record
 from evidence.records.plan import node_values
 from evidence.records.values import leaves
-from evidence.running.opening import open_pipeline
+from evidence.running.opening import locate, open_pipeline
 from evidence.running.options import RunOptions
 
 
@@ -28,7 +28,7 @@ def preview(
 
     With `focus`, nodes that cannot bear on that one may be left undecided.
     """
-    prepared = open_pipeline(pipeline, options)
+    prepared = open_pipeline(*locate(pipeline, options), options)
     until = [focus] if focus and _depends_only_on_upstream(prepared) else list(options.until)
     traversal = Traversal(prepared, until, use_cache=options.use_cache)
     for node, _, _, ruling in traversal.visits():

@@ -26,8 +26,8 @@ from evidence.records.identities import execution_fingerprint
 from evidence.records.names import OUTSIDE
 from evidence.records.run import Manifest, NodeSummary, RunStatus
 from evidence.running.committing import Committer
-from evidence.running.manifests import Statement, graph_file, is_current, last_run, statement_of
-from evidence.running.opening import open_pipeline
+from evidence.running.manifests import Statement, graph_file, is_current, statement_of
+from evidence.running.opening import locate, open_pipeline
 from evidence.running.options import RunOptions
 from evidence.running.reports import Listener, NodeReport, RunReport
 from evidence.running.results import Delivery, result_entries
@@ -41,9 +41,12 @@ def run(
     pipeline: PathText | None = None, options: RunOptions = RunOptions(), listener: Listener = Listener()
 ) -> RunReport:
     """Run a pipeline's file. A failed step is not an exception: the report says so, and evidence is left."""
-    prepared = open_pipeline(pipeline, options, listener.notice)
+    project, store = locate(pipeline, options)
     with ExitStack() as stack:
-        scratch = stack.enter_context(prepared.store.lease())
+        # Entries are checked from the start, so gc must keep off; but a refused first run leaves no store.
+        scratch = stack.enter_context(store.lease()) if os.path.isdir(store.root) else None
+        prepared = open_pipeline(project, store, options, listener.notice)
+        scratch = scratch or stack.enter_context(store.lease())
         stack.callback(prepared.store.memo.save)
         prepared.sources.keep(prepared.store)
         committer = Committer(prepared.store, scratch, new_id())
@@ -63,7 +66,7 @@ class _Running:
         self._runs, self._id, self._scratch = prepared.store.runs, committer.run_id, committer.scratch
         self._started = timestamp()
         self._stop = Stop()
-        self._last = last_run(self._runs)
+        self._last = self._runs.latest
         self._scheduler = Scheduler(prepared, options, committer, self._start_executor, self._stop, listener)
 
     def to_the_end(self) -> RunReport:

@@ -18,6 +18,7 @@ class Cache:
         self.root = root
         self.objects = objects
         self.executions = executions
+        self._ahead: dict[Digest, Reusable] = {}
 
     def path(self, key: Digest) -> str:
         return sharded(self.root, key)
@@ -33,8 +34,15 @@ class Cache:
 
     def look_up(self, key: Digest) -> Reusable | list[Failure] | None:
         """The verified entry, the checks that refuse it, or None if there is none."""
+        if checked := self._ahead.pop(key, None):
+            return checked
         files = self.read(key)
         return None if files is None else check_entry(key, files, self.objects.found, self.executions.load)
+
+    def check_ahead(self, key: Digest) -> None:
+        """Do now the work of the next `look_up` of this key."""
+        if isinstance(found := self.look_up(key), Reusable):
+            self._ahead[key] = found
 
     def put(self, entry: Reusable, scratch: str, *, replace: bool) -> None:
         """Publish an entry whose payloads and execution are already in place."""

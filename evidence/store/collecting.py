@@ -12,7 +12,7 @@ from evidence.records.findings import Finding
 from evidence.records.node import OUTPUTS, Index
 from evidence.records.run import MANIFEST
 from evidence.store import leases
-from evidence.store.executions import NodeFolder
+from evidence.store.executions import NodeFolder, execution_name
 from evidence.store.files import names_in, remove, retire, size_of, sync_file_system
 from evidence.store.objects import sharded, sharded_names
 from evidence.store.store import Store
@@ -41,12 +41,12 @@ class _Reach:
         for node_id in run.traced() if run.reader.mode != "without-artifacts" else ():
             node = run.manifest.nodes[node_id]
             self.keys.add(node.key)
-            if node.trace not in self.executions:
-                self.executions.add(node.trace)
+            if (name := execution_name(node.trace or "")) not in self.executions:
+                self.executions.add(name)
                 self.objects.update(entry.sha256 for entry in run.outputs(run.trace(node_id)))
 
     def add_execution(self, folder: NodeFolder) -> None:
-        self.executions.add(folder.digest)
+        self.executions.add(execution_name(folder.digest))
         self.objects.update(entry.sha256 for entry in decode(folder.files[OUTPUTS], Index).files)
 
 

@@ -28,12 +28,17 @@ def seal(trace: Trace, files: Mapping[str, bytes]) -> NodeFolder:
     return NodeFolder(digest_of(data), trace, {**others, TRACE: data})
 
 
+def execution_name(trace: Digest) -> str:
+    """Half of the digest, so that a link to it takes no disk block. Loading checks the whole."""
+    return trace[:32]
+
+
 class Executions:
     def __init__(self, root: str) -> None:
         self.root = root
 
     def path(self, digest: Digest) -> str:
-        return sharded(self.root, digest)
+        return sharded(self.root, execution_name(digest))
 
     def load(self, digest: Digest) -> NodeFolder | None:
         """None unless every file is there and intact."""

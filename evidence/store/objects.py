@@ -22,7 +22,7 @@ def sharded_names(root: str) -> Iterator[str]:
     """The digests that name something under `root`. Whatever else is there is not ours."""
     for shard in names_in(root):
         names = names_in(f"{root}/{shard}") if len(shard) == 2 else ()
-        yield from (name for name in names if len(name) == 64 and name.startswith(shard))
+        yield from (name for name in names if len(name) in (32, 64) and name.startswith(shard))
 
 
 class Found(NamedTuple):
@@ -49,8 +49,10 @@ class Objects:
             return None
 
     def holds(self, digest: Digest) -> bool:
-        found = self.found(digest)
-        return found is not None and found.digest == digest
+        try:
+            return self.memo.digest(self.path(digest)) == digest
+        except ABSENT:
+            return False
 
     def move_in(self, file: str, digest: Digest) -> None:
         """Take over a file that nobody else can write, and that was just hashed to `digest`."""

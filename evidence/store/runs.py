@@ -5,15 +5,16 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 
 from evidence.errors import Refused, UsageError, did_you_mean
 from evidence.reading.run import Run, refuse
 from evidence.records.attachments import Audit, Replay
 from evidence.records.canonical import Digest, digest_of, encode
-from evidence.records.run import ATTACHMENTS, MANIFEST, node_folder
+from evidence.records.run import ATTACHMENTS, IMPORTED, MANIFEST, node_folder
+from evidence.store.executions import Executions
 from evidence.store.files import names_in, read_if_present, sync_file_system, write_atomically, write_new
 from evidence.store.folder_reader import FolderReader
-from evidence.store.objects import sharded
 from evidence.wording import listing
 
 
@@ -27,12 +28,6 @@ def new_id() -> str:
     """Sorts by time: `20270102-053740-123a9f3`."""
     digits = "".join(filter(str.isdigit, timestamp()))
     return f"{digits[:8]}-{digits[8:14]}-{digits[14:]}{os.urandom(2).hex()}"
-
-
-def open_folder(folder: str) -> Run:
-    """The run in this folder of some store."""
-    folder = os.path.realpath(folder)
-    return Run(FolderReader(folder, os.path.dirname(os.path.dirname(folder))))
 
 
 class Runs:
@@ -73,8 +68,21 @@ class Runs:
     def finished(self) -> Iterator[Run]:
         """Those with a readable manifest, newest first."""
         for run_id in reversed(self.ids()):
+            if self.latest and self.latest.id == run_id:
+                yield self.latest
+                continue
             with suppress(Refused):
                 yield Run(FolderReader(self.path(run_id), self.store_root))
+
+    @cached_property
+    def latest(self) -> Run | None:
+        """As it was when first asked for. None also if it is unfinished or unreadable."""
+        with suppress(Refused):
+            return self.open()
+        return None
+
+    def is_imported(self, run_id: str) -> bool:
+        return os.path.exists(f"{self.path(run_id)}/{IMPORTED}")
 
     def begin(self, run_id: str) -> None:
         """From here until `finish`, the run shows as unfinished."""
@@ -86,7 +94,7 @@ class Runs:
         try:
             os.symlink(_link_target(trace), link)
         except (PermissionError, NotImplementedError):  # a file system without links
-            shutil.copytree(sharded(f"{self.store_root}/executions", trace), link)
+            shutil.copytree(Executions(f"{self.store_root}/executions").path(trace), link)
 
     def is_linked(self, run_id: str, node_id: str, trace: Digest) -> bool:
         try:
@@ -105,7 +113,7 @@ class Runs:
 
 
 def _link_target(trace: Digest) -> str:
-    return sharded("../../../executions", trace)
+    return Executions("../../../executions").path(trace)
 
 
 def attach(folder: str, record: Audit | Replay) -> None:
