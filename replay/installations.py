@@ -53,12 +53,10 @@ def _around(folder: str) -> list[str]:
     prefix, name = os.path.split(folder)
     if name not in _PROGRAM_FOLDERS:
         return [folder]
-    if _is_conda(prefix):
-        return [prefix]
     home = os.path.expanduser("~")
     is_personal = os.path.realpath(prefix) in map(os.path.realpath, (home, f"{home}/.local"))
     parts = (name, *_BESIDE_PROGRAMS, *(() if is_personal else _UNLESS_PERSONAL))
-    return [f"{prefix}/{part}" for part in parts]
+    return [f"{prefix}/{part}" for part in parts] + [prefix] * _is_conda(prefix)
 
 
 def _behind(program: str) -> Iterator[str]:

@@ -24,6 +24,7 @@ from replay.view import View
 _WALLS = ("--unshare-all", "--hostname", "localhost", "--cap-drop", "ALL", "--die-with-parent")
 CACHE = "/dev/cache"
 """Such as fonts are listed in. It lasts as long as the sandbox."""
+_WARDEN = "evidence.loading.warden"
 _MOST_WARDENS = 4
 _GLANCE_MS = 100
 _TRIAL_SECONDS = 60
@@ -37,7 +38,7 @@ class Sandbox(NamedTuple):
 
     def command(self, arguments: Sequence[str], options: Sequence[str] = ()) -> list[str]:
         mounts = [*self.view.mounts(), "--tmpfs", CACHE, "--setenv", "XDG_CACHE_HOME", CACHE]
-        return [self.bwrap, *_WALLS, *mounts, "--chdir", "/", *options, "--", *arguments]
+        return [self.bwrap, *_WALLS, *mounts, *options, "--", *arguments]
 
     def asking(self, arguments: list[str]) -> list[str]:
         """For a question to a tool, which is put in a throwaway current folder."""
@@ -53,15 +54,20 @@ def find_sandbox(view: View, variables: Mapping[str, str]) -> Sandbox | str:
     if bwrap is None:
         return "bubblewrap (bwrap) is not installed"
     sandbox = Sandbox(os.path.abspath(bwrap), view, variables)
-    trial = sandbox.command([shutil.which("sh", path=os.defpath) or "sh", "-c", "echo $$"], ["--as-pid-1"])
+    trial = sandbox.command(python_command(_WARDEN), ["--as-pid-1"])
     try:
         done = subprocess.run(
-            trial, env=variables, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TRIAL_SECONDS
+            trial,
+            cwd="/",
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TRIAL_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return f"bwrap cannot be started ({getattr(error, 'strerror', 'it gives no answer')})"
-    if done.returncode or done.stdout != b"1\n":
-        return f"bwrap does not work here ({_last_line(done.stderr) or 'it made no sandbox'})"
+    if done.returncode:
+        return f"bwrap does not work here ({_last_line(done.stderr) or f'exit status {done.returncode}'})"
     return sandbox
 
 
@@ -81,11 +87,13 @@ class _Enclosure:
         return self._order(command, launch, [], self._sandbox.variables)
 
     def fork(self, launch: Launch, code_root: str, imports: Sequence[str]) -> Ending | None:
-        """A warden runs with the step's variables only if none of them could make it load the step's code."""
-        harmless = {name: launch.variables[name] for name in ("HOME", "TMPDIR", *CONTRACT.thread_variables)}
-        if launch.variables != {**self._sandbox.variables, **harmless}:
+        """Only for a step with no variables of its own. Those could make a warden load the step's code."""
+        threads = {name: launch.variables[name] for name in CONTRACT.thread_variables}
+        folders = {name: value for name, value in launch.variables.items() if value.startswith(launch.bench)}
+        variables = {**self._sandbox.variables, **threads}
+        if launch.variables != variables | folders:
             return None
-        return self._order(None, launch, [code_root, *imports], launch.variables)
+        return self._order(None, launch, [code_root, *imports], variables)
 
     def _order(
         self, command: list[str] | None, launch: Launch, warm_up: list[str], variables: Mapping[str, str]
@@ -142,7 +150,7 @@ class _Warden:
         options += [word for original, place in launch.binds for word in ("--ro-bind", original, place)]
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            sandbox.command(python_command("evidence.loading.warden", *warm_up), options),
+            sandbox.command(python_command(_WARDEN, *warm_up), options),
             env=variables,
             cwd="/",
             stdin=subprocess.PIPE,

@@ -20,8 +20,8 @@ class View(NamedTuple):
 
     hidden: frozenset[str]
     shown: frozenset[str] = frozenset()
-    links: Mapping[str, str] = {}
-    """Links on the way to what is shown, with their targets."""
+    waypoints: Mapping[str, str | None] = {}
+    """On the way to what is shown: links with their targets, and folders that a `..` leaves again."""
 
     def hides(self, path: str) -> bool:
         ruled = (str(place) for place in (PurePath(path), *PurePath(path).parents))
@@ -34,18 +34,21 @@ class View(NamedTuple):
         for real in sorted(set(map(os.path.realpath, present)) - self.hidden):
             if view.hides(real):
                 view = view._replace(shown=view.shown | {real})
-        return view._replace(links={**self.links, **dict(link for p in present for link in _links_to(p))})
+        passed = dict(waypoint for path in present for waypoint in _waypoints(path))
+        return view._replace(waypoints={**self.waypoints, **passed})
 
     def mounts(self) -> list[str]:
         """Bubblewrap's options for this view."""
         options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        scratch = self.scratch()
         for path in sorted(self.hidden | self.shown):
             if path in self.shown:
                 options += ["--ro-bind", path, path]
-            elif path in self.scratch():
+            elif path in scratch:
                 options += ["--tmpfs", path]
-        for link, target in self.links.items():
-            options += ["--symlink", target, link] if self.hides(link) else []
+        for path, target in self.waypoints.items():
+            if self.hides(path):
+                options += ["--symlink", target, path] if target else ["--dir", path]
         for socket in _sockets():  # a read-only mount does not stop a connection
             options += [] if self.hides(socket) else ["--ro-bind", os.devnull, socket]
         return options
@@ -63,12 +66,14 @@ def view_of_host(variables: Mapping[str, str], private: Iterable[str]) -> View:
     return view.showing(installations(variables, view.hides))
 
 
-def _links_to(path: str, depth: int = 0) -> Iterator[tuple[str, str]]:
+def _waypoints(path: str, depth: int = 0) -> Iterator[tuple[str, str | None]]:
     for place in (PurePath(path), *PurePath(path).parents) if depth < _MOST_LINKS else ():
-        if os.path.islink(place):
+        if place.name == "..":
+            yield os.path.realpath(place.parent), None
+        elif os.path.islink(place):
             folder, target = os.path.realpath(place.parent), os.readlink(place)
             yield os.path.join(folder, place.name), target
-            yield from _links_to(os.path.join(folder, target), depth + 1)
+            yield from _waypoints(os.path.join(folder, target), depth + 1)
 
 
 def _sockets() -> list[str]:
