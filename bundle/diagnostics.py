@@ -47,6 +47,7 @@ class Diagnostics(Record, frozen=True):
 def export_diagnostics(
     ref: str | None, output: str, *, store: str | None = None, force: bool = False
 ) -> Diagnostics:
+    """Pack a run's records and logs, even damaged ones, and none of its data."""
     check_destination(output, force=force)
     with ExitStack() as cleanup:
         reader = open_reader(ref, store, cleanup)

@@ -7,6 +7,8 @@ from evidence.cluster.settings import Slurm
 
 
 class ReplayOptions(NamedTuple):
+    """The options of `evidence replay` and `evidence audit`."""
+
     nodes: Sequence[str] = ()
     """Ids of nodes, or names of steps. All that the run executed, by default."""
     sandbox: bool | None = None

@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,8 +20,17 @@ settings.register_profile("long", settings.get_profile("quick"), max_examples=20
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+@cache
+def is_there(program):
+    """A version manager's shim is on PATH even for a version that is not selected."""
+    path = shutil.which(program)
+    if path and "/shims/" in path:
+        return subprocess.run([path, "--version"], capture_output=True).returncode == 0
+    return bool(path)
+
+
 def pytest_runtest_setup(item):
-    absent = [name for mark in item.iter_markers("needs") for name in mark.args if not shutil.which(name)]
+    absent = [name for mark in item.iter_markers("needs") for name in mark.args if not is_there(name)]
     for mark in item.iter_markers("shared"):
         absent += [f"../shared/{path}" for path in mark.args if not (SHARED / path).exists()]
     if absent:

@@ -43,7 +43,7 @@ class NodeView(Record, frozen=True):
 
 
 def list_runs(store: str | None = None) -> list[RunLine]:
-    """Oldest first."""
+    """The runs of a store, oldest first."""
     runs = Store.find(store).runs
     lines = []
     for run_id in runs.ids():
@@ -66,6 +66,7 @@ def tally(manifest: Manifest) -> dict[str, int]:
 
 
 def show_run(run: str | None = None, store: str | None = None) -> RunView:
+    """A run's parameters, results and manifest."""
     with open_run(run, store) as opened:
         parameters = {name: show(value) for name, value in opened.notes.parameters}
         results = opened.results if _has_nodes(opened) else []
@@ -73,6 +74,7 @@ def show_run(run: str | None = None, store: str | None = None) -> RunView:
 
 
 def show_node(node: str, run: str | None = None, store: str | None = None) -> NodeView:
+    """One node's trace, environment, files and logs."""
     with open_run(run, store) as opened:
         summary = opened.node(node)
         if summary.trace is None or not _has_nodes(opened):

@@ -67,6 +67,7 @@ def verify_cache(
 
 
 def cache_stats(store: str | None = None, cache_dir: str | None = None) -> CacheStats:
+    """Count what a store and its cache hold."""
     opened = _existing(store, cache_dir)
     cache = opened.cache
     objects = {opened.objects.root, cache.objects.root}

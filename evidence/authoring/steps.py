@@ -73,7 +73,7 @@ def step(
     citation: str | None = None,
     name: str | None = None,
 ) -> Any:
-    """Declare a function as a step. `docs/pipelines.md` describes each option."""
+    """Declare a function as a step. The manual's "Writing a pipeline" describes each option."""
 
     def declare(function: Callable[..., object], file: str, line: int) -> Declaration:
         signature = read_signature(function)

@@ -8,6 +8,8 @@ from evidence.kinds import PathText
 
 
 class RunOptions(NamedTuple):
+    """The options of `evidence run`."""
+
     settings: Mapping[str, object] = {}
     """The pipeline's parameters. Text is converted by the parameter's annotation."""
     jobs: int | None = None

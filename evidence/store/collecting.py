@@ -51,7 +51,7 @@ class _Reach:
 
 
 def collect_garbage(store: Store, keep_last: int | None = None, *, dry_run: bool = False) -> Collection:
-    """Without `keep_last`, every finished run is kept."""
+    """Remove what no kept run reaches. Without `keep_last`, every finished run is kept."""
     if not os.path.isdir(store.root):
         return Collection(dry_run)
     with store.lease("collect") as scratch:
