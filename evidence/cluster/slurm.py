@@ -14,6 +14,7 @@ import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
 from evidence.cluster.settings import Slurm
+from evidence.errors import UsageError
 from evidence.execution.logs import tail
 from evidence.store.files import read_if_present, unique_name
 
@@ -64,6 +65,11 @@ class Controller:
     """One run's SLURM jobs, known by a name that they share."""
 
     def __init__(self, settings: Slurm, folder: str) -> None:
+        if "%" in folder or _UNQUOTABLE.search(folder):
+            raise UsageError(
+                "the store's path has a % or a backslash in it, which SLURM would take for a pattern",
+                "rename that folder, or give --store another",
+            )
         self.job_name = f"evidence-{unique_name()[:8]}"
         self._settings = settings
         self._folder = folder

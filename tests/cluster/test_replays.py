@@ -112,10 +112,10 @@ def test_modules_are_loaded_in_the_sandbox_and_their_changes_are_drift(modules, 
     report = other.json("replay", "run.zip")
     assert report["class"] == "equivalent-with-drift" and "MOOD" in str(report["drift"])
 
-    # Without the module, the program on PATH stands in, and lacks the module's variable.
+    # Without the module, the program on PATH stands in, with the variable as it was recorded.
     other.env |= {"MODULEPATH": str(tmp_path / "none"), "PATH": f"{tmp_path}/apps/1:{other.env['PATH']}"}
-    said = other.cli("replay", "run.zip", code=1)
-    assert "this host's tools stand in" in said.stderr and "variable GREETING" in said.stdout
+    said = other.cli("replay", "run.zip")
+    assert "this host's tools stand in" in said.stderr and "2 identical" in said.stdout
 
 
 @needs_bubblewrap

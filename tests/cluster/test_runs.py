@@ -124,3 +124,8 @@ def test_a_request_that_cannot_be_met_fails_and_is_not_repeated(project, slurm, 
     assert words in failure["message"]
     assert sorted(node["status"] for node in report["nodes"].values()) == ["failed"] + ["skipped"] * 6
     assert not slurm.jobs(states="pending")
+
+
+def test_a_store_whose_path_slurm_would_misread_is_refused(project, slurm):
+    project.pipeline(GATED.format(options="", names="a"))
+    assert "give --store another" in project.cli("run", *SLURM, "--store", "5%admixed", code=2).stderr
