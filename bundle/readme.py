@@ -200,6 +200,8 @@ def _guide(run: Run, contents: layout.Contents, places: Mapping[Digest, str]) ->
         (f"`{layout.CRATE}`", "The same run described as an RO-Crate"),
         (f"`{layout.CONTENTS}`", f"The format (`{layout.VERSION}`), and what was left out on purpose"),
     ]
+    if contents.export_mode != "without-artifacts":
+        rows.insert(0, (f"`{layout.REPORT}`", "The results and the steps, as a page for your browser"))
     yield "## What is where\n"
     yield from _table(("Path", "Content"), rows, 0, "")
     yield "Add nothing to this folder: `verify` refuses files that are not listed.\n"

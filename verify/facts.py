@@ -22,20 +22,8 @@ class Settings(NamedTuple):
 def settings_of(run: Run, trace: Trace) -> Settings:
     name = run.steps[trace.step].definition.seed
     plain = [pair for pair in trace.execution.parameters if not any(references(pair[1]))]
-    seeds = [show(value) for parameter, value in trace.execution.parameters if parameter == name]
-    is_input = bool(seeds) and all(parameter != name for parameter, _ in plain)
-    seed = _seed_from_input(run, trace, name or "") if is_input else next(iter(seeds), None)
+    seed = next((show(value) for parameter, value in plain if parameter == name), None)
     return Settings(seed, [pair for pair in plain if pair[0] != name])
-
-
-def _seed_from_input(run: Run, trace: Trace, name: str) -> str:
-    """A seed that another step computed is a payload, which a bundle need not carry."""
-    staged = {ref[2][0] for ref in references(dict(trace.execution.parameters)[name]) if ref[0] == "input"}
-    for entry in run.inputs(trace):
-        if entry.path in staged:
-            data = run.payload(entry) if entry.size < 100 else None
-            return data.decode(errors="replace").strip() if data else f"the result of {entry.node_id}"
-    return "an input"
 
 
 def environments_of(run: Run, trace: Trace) -> list[Environment]:

@@ -108,24 +108,22 @@ class Sentences:
 
     def _feeds(self, feeds: Sequence[Feed]) -> str:
         whole = [self._style.name(feed.step) for feed in feeds if feed.step and not feed.one_each]
-        if len(whole) < 2:
-            return joined([self._feed(feed) for feed in feeds])
-        rest = [self._feed(feed) for feed in feeds if not feed.step or feed.one_each]
-        return joined([*rest, f"the outputs of {joined(whole)}"])
+        if len(whole) > 1:
+            feeds = [feed for feed in feeds if not feed.step or feed.one_each]
+        phrases = [phrase for feed in feeds for phrase in self._feed(feed)]
+        return joined(phrases + [f"the outputs of {joined(whole)}"] * (len(whole) > 1))
 
-    def _feed(self, feed: Feed) -> str:
-        if feed.one_each:
-            origin = f"output of {self._style.name(feed.step)}" if feed.step else noun_for(feed.kind)
-            return f"the matching {origin if feed.step else self._text(origin)}"
+    def _feed(self, feed: Feed) -> list[str]:
         if feed.step:
             amount = f"{number(len(feed.items))} outputs" if len(feed.items) > 1 else "output"
-            return f"the {amount} of {self._style.name(feed.step)}"
+            return [f"the {'matching output' if feed.one_each else amount} of {self._style.name(feed.step)}"]
+        if feed.one_each:
+            return [f"the matching {self._text(noun_for(feed.kind))}"]
         if len(feed.items) > MOST_NAMED:
-            return self._sources(feed)
-        names = (
+            return [self._sources(feed)]
+        return [
             self._style.code(item.removeprefix(f"{OUTSIDE}/")) + self._build([item]) for item in feed.items
-        )
-        return joined(list(names))
+        ]
 
     def _sources(self, feed: Feed) -> str:
         return self._text(counted(len(feed.items), noun_for(feed.kind))) + self._build(feed.items)

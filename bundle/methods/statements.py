@@ -27,8 +27,14 @@ def availability(run: Run, doi: str, style: Style) -> str:
             "A record of every step, with checksums of the code, input data and results but not the files, is"
         )
     else:
-        what = "The code, input data and results, with a record of every step, are"
+        opening = "Except as noted here, the" if run.reader.left_out else "The"
+        what = f"{opening} code, input data and results, with a record of every step, are"
     sentences = [f"{what} available at {place}.", *_left_out(run, style)]
+    observed = (run.trace(node_id).observed for node_id in run.traced())
+    if outside := {file.name for each in observed if each for file in each.files}:
+        sentences.append(
+            f"The analysis also read {counted(len(outside), 'file')} that the evidence does not hold."
+        )
     git = run.provenance.git
     if git and git.commit and git.remote and not git.dirty:
         sentences.append(f"The code is commit {style.code(git.commit)} of {style.code(git.remote)}.")

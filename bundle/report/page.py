@@ -58,7 +58,8 @@ class Occasion(NamedTuple):
 def page_of(run: Run, verification: Verification, occasion: Occasion) -> bytes:
     """For a run that has verified."""
     assert verification.answers and verification.ok
-    stages, previews, replay = outline(run), Previews(run), occasion.replay
+    stages, replay = outline(run), occasion.replay
+    previews = Previews(run, draws_pdfs=not occasion.is_bundled)
     rows = step_rows(run, stages)
     again = replayed(run, replay, previews) if replay else None
     has_nodes = run.reader.mode != "without-artifacts"

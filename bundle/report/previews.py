@@ -18,7 +18,7 @@ ALL_FIGURES = 32 << 20
 MOST_ROWS = 12
 MOST_COLUMNS = 12
 LONGEST_CELL = 40
-LONGEST_LINE = 400
+LONGEST_LINE = 1000
 _HEAD = 1 << 16
 
 _RASTERS = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
@@ -54,8 +54,9 @@ def is_table(entry: Entry) -> bool:
 class Previews:
     """For a run whose payloads have been checked. It shows only what the run's reader gives out."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, *, draws_pdfs: bool) -> None:
+        """How a PDF is drawn depends on the machine's fonts, which a bundle's bytes must not."""
+        self._run, self._draws_pdfs = run, draws_pdfs
         self._room = ALL_FIGURES
 
     def of(self, entry: Entry) -> Preview:
@@ -84,11 +85,24 @@ class Previews:
         media_type, encoded = _media_type(data[:_HEAD]), b64encode(data).decode()
         self._room -= len(data)
         if media_type == "application/pdf":
-            return Preview("download", f"data:application/octet-stream;base64,{encoded}")
+            drawn = _drawn(data) if self._draws_pdfs else None
+            return drawn or Preview("download", f"data:application/octet-stream;base64,{encoded}")
         if media_type is None:
             return Preview("none", note="Not a format that this page shows.")
         address = f"data:{media_type};base64,{encoded}"
         return Preview("image", _framed(address, data) if media_type == "image/svg+xml" else address)
+
+
+def _drawn(pdf: bytes) -> Preview | None:
+    try:
+        from bundle.report.pdf_pages import first_page
+    except ImportError:  # the pdf extra is not installed
+        return None
+    if (page := first_page(pdf)) is None:
+        return None
+    png, pages = page
+    note = f"The first of {pages:,} pages." if pages > 1 else ""
+    return Preview("image", f"data:image/png;base64,{b64encode(png).decode()}", note=note)
 
 
 def _media_type(head: bytes) -> str | None:

@@ -12,7 +12,7 @@ import msgspec
 from bundle.report.replayed import Replaying
 from bundle.report.writing import check_destination, write_report
 from evidence.cluster.settings import Slurm
-from evidence.errors import Refused
+from evidence.errors import EvidenceError, Refused
 from evidence.execution.logs import tail
 from evidence.records.attachments import MEANINGS, NodeVerdict
 from evidence.wording import count, listing, short
@@ -76,6 +76,8 @@ def _write_page(page: str, run: str | None, chosen: ReplayOptions, report: Repla
         write_report(run, page, store=chosen.store, from_dirs=chosen.from_dirs, replay=again)
     except Refused:
         note(f"{page} was not written, as the evidence does not verify.")
+    except (EvidenceError, OSError) as error:  # the verdicts are still worth having
+        note(f"{page} was not written: {error}")
     else:
         note(f"Wrote {page}.")
 

@@ -46,7 +46,9 @@ def _lines(found: Tracing) -> Iterator[str]:
         for node_id in ids[: MOST_PER_STEP if len(ids) <= MOST_PER_STEP else 1]:
             yield from _node(node_id, found.nodes[node_id])
         if len(ids) > MOST_PER_STEP:
-            yield f"\nand {len(ids) - 1:,} more nodes of {step}; --json gives each"
+            seeds = list(dict.fromkeys(filter(None, (found.nodes[node_id].seed for node_id in ids[1:]))))
+            seeded = f", seeded with {wording.listing(seeds, 10)}" if seeds else ""
+            yield f"\nand {len(ids) - 1:,} more nodes of {step}{seeded}; --json gives each"
     if found.sources:
         yield "\nSources"
         yield from (f"  {wording.short(each.sha256)}  {each.path}" for each in found.sources[:MOST_SOURCES])

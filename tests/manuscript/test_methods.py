@@ -142,6 +142,7 @@ def test_the_statement_follows_what_a_bundle_carries(study, tmp_path):
     full = export_bundle(None, str(tmp_path / "a.zip"), by_reference=private, store=store)
     text = text_of(study, full.path, doi="doi:10.5281/zenodo.1")
     assert "available at https://doi.org/10.5281/zenodo.1. The archive leaves out one file (data.tsv)" in text
+    assert "Except as noted here, the code, input data and results" in text
     assert "obtained from https://example.org/study." in text
     study.cli("export-bundle", "-o", tmp_path / "b.zip", "--manifest-only", "--doi", "10.5281/zenodo.2")
     assert "but not the files, is available at https://doi.org/10.5281/zenodo.2." in text_of(
@@ -173,6 +174,23 @@ def test_checks_are_claimed_only_when_on_record(own):
     assert "one of the five tasks twice found one not reproducible (clean)." in text_of(own)
     own.run("--set", "seed=3")
     assert not {"replay", "audit"} & set(text_of(own).split())
+
+
+def test_a_file_read_behind_the_evidences_back_is_admitted(project, tmp_path):
+    (tmp_path / "hidden.txt").write_text("3")
+    project.pipeline(f"""
+        @ev.step()
+        def peek() -> str:
+            import os
+
+            return open(os.sep + {str(tmp_path / "hidden.txt")[1:]!r}).read()
+
+        @ev.pipeline
+        def main():
+            return {{"seen": peek()}}
+        """)
+    project.run()
+    assert "also read one file that the evidence does not hold." in text_of(project)
 
 
 def test_a_failed_run_has_no_methods(own):

@@ -17,6 +17,7 @@ from bundle.report import picture, previews
 from bundle.report.writing import write_report
 from evidence.errors import UsageError
 from tests.manuscript import browser
+from tests.manuscript.studies import damage
 from tests.support import Project
 from verify.verification import verify
 
@@ -193,6 +194,13 @@ def test_a_replay_puts_differing_figures_side_by_side(chromium, awkward, tmp_pat
     assert Page(chromium, tmp_path / "later.html").one(".summary a.tag").text == "diverged"
 
 
+def test_a_replay_of_damaged_evidence_has_no_page(own):
+    damage(own, (own.root / "results/clean.tsv").read_bytes())
+    done = own.cli("replay", "--report", "page.html", code=3)
+    assert ("incomplete-evidence" in done.stdout, "was not written" in done.stderr) == (True, True)
+    assert not (own.root / "page.html").exists()
+
+
 def exported(study, folder, **options):
     export_bundle(None, str(folder), store=str(study.store), **options)
     assert verify(str(folder)).ok
@@ -240,6 +248,29 @@ def test_only_a_report_is_overwritten_and_no_bundle_is_spoilt(own):
         with pytest.raises(UsageError, match=cause):
             write_report(None, str(own.root / name), store=str(own.store))
     assert own.read("mine.html") == "<p>mine"
+
+
+def test_a_pdf_figure_is_drawn_but_a_bundle_only_offers_it(project, tmp_path):
+    with pikepdf.new() as pdf:
+        pdf.add_blank_page()
+        pdf.add_blank_page()
+        pdf.save(project.root / "good.pdf")
+    project.write("torn.pdf", "%PDF-1.4 and no more")
+    project.pipeline("""
+        @ev.step(out="figure.pdf")
+        def copy(file: File) -> Figure:
+            return ev.sh("cp {file} {out}")
+
+        @ev.pipeline
+        def main():
+            return {name: copy(File(name)) for name in ("good.pdf", "torn.pdf")}
+        """)
+    project.run()
+    write_report(None, str(tmp_path / "page.html"), store=str(project.store))
+    html = (tmp_path / "page.html").read_text()
+    assert (html.count("data:image/png"), html.count(" download=")) == (1, 1)
+    assert "The first of 2 pages." in html
+    assert exported(project, tmp_path / "bundle").count(b" download=") == 2
 
 
 def test_a_figure_past_the_limit_is_listed_instead(study, tmp_path, monkeypatch):

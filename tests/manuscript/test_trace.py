@@ -32,6 +32,12 @@ def test_a_renamed_file_leads_back_to_its_sources(own):
     assert [source["path"] for source in found["sources"]] == ["data.tsv"]
 
 
+def test_a_name_that_is_not_utf8_survives_json(own):
+    name = "caf\udce9.png"
+    shutil.copy(own.root / NEW, own.root / name)
+    assert own.json("trace", name)["file"] == name
+
+
 def test_a_stale_file_names_its_run_and_what_changed(study):
     said = study.cli("trace", OLD, code=1).stdout
     assert f"made by interval in run {study.first}" in said

@@ -40,16 +40,20 @@ def check_manuscript(
     """Judge by the latest run, or by the run or bundle `ref`. If `strict`, unknown files fail too."""
     with TemporaryDirectory(prefix="evidence-") as scratch:
         findings = read_manuscript(path, scratch)
+        # An empty chapter has the bytes of any empty output.
+        inclusions = [
+            i for i in findings.inclusions if i.kind != "text" or not i.path or os.path.getsize(i.path)
+        ]
         files = {
             each.path: Candidate(_name(each.name, each.path, scratch), each.path)
-            for each in findings.inclusions
+            for each in inclusions
             if each.path
         }
         with open_intact(ref, store) as (run, _):
             judge = Judge(run, is_latest=ref is None)
             standings = dict(zip(files, (j.standing for j in judge.judge(list(files.values()))), strict=True))
     items = []
-    for kind, name, where, file in findings.inclusions:
+    for kind, name, where, file in inclusions:
         standing = standings.get(file or "")
         if kind != "text" or not standing or standing.status != "unknown" or standing.remarks:
             items.append(Item(standing.status if standing else "missing", kind, name, where, standing))
