@@ -61,7 +61,12 @@ def replies(function: Callable[..., Reply]) -> Callable[..., None]:
 
 
 def _json(document: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(document, enc_hook=os.fspath)).decode()
+    try:
+        return msgspec.json.format(msgspec.json.encode(document, enc_hook=os.fspath)).decode()
+    except UnicodeEncodeError:  # a file name that is not UTF-8, which JSON can hold only as an escape
+        import json
+
+        return json.dumps(msgspec.to_builtins(document, enc_hook=os.fspath), indent=2)
 
 
 def _explained(error: EvidenceError | OSError) -> EvidenceError:
