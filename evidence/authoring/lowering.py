@@ -17,7 +17,7 @@ from evidence.authoring.steps import DEFINED, StepFunction
 from evidence.definition.analysis import Analysis
 from evidence.errors import StepDefinitionError
 from evidence.kinds import File
-from evidence.records.names import is_relative_path
+from evidence.records.names import is_recordable, is_relative_path
 from evidence.records.plan import OWN_NAME, Node, Part, Plan, Step, StepNotes
 from evidence.records.values import Arguments, Value
 
@@ -128,7 +128,7 @@ def _results(folder: str, returned: object) -> Iterator[tuple[str, File | Pendin
     elif isinstance(returned, Mapping):
         for name, item in returned.items():
             path = f"{folder}/{name}".rstrip("/")
-            if not (is_relative_path(path) and path.isprintable()) or OWN_NAME in path:
+            if not (is_relative_path(path) and is_recordable(path)) or OWN_NAME in path:
                 raise StepDefinitionError(
                     f"{name!r} cannot name a result", "give a file name, or folder/name"
                 )

@@ -6,7 +6,7 @@ from collections import Counter
 from evidence.authoring.signatures import shape_of
 from evidence.errors import StepDefinitionError
 from evidence.kinds import File
-from evidence.records.names import ANY_MEDIA_TYPE, OUTSIDE, media_type_of
+from evidence.records.names import ANY_MEDIA_TYPE, OUTSIDE, is_recordable, media_type_of
 from evidence.records.plan import Shape, Source
 from evidence.records.values import Value
 
@@ -37,7 +37,7 @@ class Sources:
 
     def normalise(self, path: str) -> str:
         """Relative for what is in the project, absolute for the rest."""
-        if not path or not path.isprintable():
+        if not path or not is_recordable(path):
             raise StepDefinitionError(f"{path!r} cannot name a source", "give the path of a file or folder")
         if path[0] not in "/~" and ".." not in path:
             relative = os.path.normpath(path)

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from evidence.execution.job import Job, Site
 from evidence.loading.messages import StepReport
-from evidence.privacy import path_masker, unmask
+from evidence.privacy import PROJECT, path_masker, unmask
 from evidence.records.canonical import Digest, digest_of, fingerprint_json
 from evidence.records.environment import Environment, NamedDigest, Package, Tool
 from evidence.shell.commands import survey
@@ -80,7 +80,9 @@ def observe(job: Job, site: Site, seen: Seen, toolchain: Toolchain, memo: Memo) 
     named = [
         path for command in commands if _MIGHT_HOLD_PATH.search(command) for path in survey(command).paths
     ]
-    named += [unmask(path, site.project) for path in job.notes.paths]
+    # In a step, the project's path leads to the snapshot; and one part alone, "/data", is likely a suffix.
+    spelled = (path for path in job.notes.paths if not path.startswith(PROJECT) and path.rfind("/") > 0)
+    named += [unmask(path, site.project) for path in spelled]
     named += [path for location in scripts.values() for path in _quoted_paths(location)]
     named += [job.variables.get(name, "") for name in job.step.definition.env]
     if not (tools or packages or named or seen.report.read):

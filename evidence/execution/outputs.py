@@ -9,7 +9,7 @@ from typing import NamedTuple
 from evidence.execution.arguments import output_path
 from evidence.execution.job import Feed, Job, StepFailure
 from evidence.records.canonical import Digest
-from evidence.records.names import is_relative_path, mate_names, media_type_of
+from evidence.records.names import is_recordable, is_relative_path, mate_names, media_type_of
 from evidence.records.node import Entry, Role
 from evidence.records.plan import Port
 from evidence.store.hashing import hash_file
@@ -128,7 +128,7 @@ def _files(
 
 def _resolved(item: _Found, folder: str, shared: set[str]) -> str:
     """A link may lead to a file in the step's folder, or to one of its inputs, and nowhere else."""
-    if not item.name.isprintable():
+    if not is_recordable(item.name):
         raise StepFailure(f"its output {item.name!r} has a name that cannot be recorded")
     is_plain = "/" not in item.path[len(folder) + 1 :] and not os.path.islink(item.path)
     path = item.path if is_plain else os.path.realpath(item.path)

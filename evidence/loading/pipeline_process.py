@@ -26,11 +26,13 @@ from evidence.loading.messages import Loaded, LoadFailure, LoadRequest
 from evidence.loading.snapshot import FOLDER_MARK
 from evidence.loading.watch import Watch
 from evidence.privacy import mask_location, path_masker
-from evidence.records.names import IGNORED
+from evidence.records.names import IGNORED, is_recordable
 from evidence.records.plan import Part, PipelineNotes
 from evidence.records.values import Value, map_leaves, tag, untag
 from evidence.store.files import names_in
 from evidence.store.hashing import hash_file
+
+_LARGEST_SETTINGS = 1 << 20
 
 
 def load(request: LoadRequest) -> Loaded:
@@ -62,9 +64,10 @@ def load(request: LoadRequest) -> Loaded:
             raise StepDefinitionError(
                 f"environment= names {path}, which is no file of the project", "mend it"
             )
-    opened = {
-        os.path.relpath(path, root) for path in watch.read - importer.seen.keys() if _is_kept(path, root)
-    }
+    # What the pipeline function read is kept if it may be a setting. Data it only peeked at is not code.
+    peeked = {path for path in watch.read - importer.seen.keys() if _is_kept(path, root)}
+    settings = {os.path.relpath(path, root) for path in peeked if os.path.getsize(path) <= _LARGEST_SETTINGS}
+    settings -= {path for source in lowered.plan.sources for path in source.paths}
     notes = PipelineNotes(
         name=_name(pipeline, request),
         description=inspect.getdoc(pipeline.function) or inspect.getdoc(module) or "",
@@ -79,7 +82,7 @@ def load(request: LoadRequest) -> Loaded:
         plan=lowered.plan,
         notes=notes,
         code={sheets.get(path) or os.path.relpath(path, root): data for path, data in importer.seen.items()},
-        opened=sorted(opened | set(locks)),
+        opened=sorted({*settings, *locks, *(part.name for part in on_import)}),
         outside=lowered.outside,
         search_path=[folder for folder in added if not is_project_file(folder, root)],
     )
@@ -156,7 +159,7 @@ def _as_part(path: str, root: str) -> Part:
 def _listing(folder: str, root: str) -> list[str]:
     if not is_project_file(folder, root):
         return []
-    paths = (f"{folder}/{name}" for name in names_in(folder) if name not in IGNORED and name.isprintable())
+    paths = (f"{folder}/{name}" for name in names_in(folder) if name not in IGNORED and is_recordable(name))
     return [os.path.relpath(path, root) + (FOLDER_MARK if os.path.isdir(path) else "") for path in paths]
 
 

@@ -24,6 +24,7 @@ from evidence.loading.importer import ProjectImporter
 from evidence.loading.messages import StepReport, StepRequest
 from evidence.loading.watch import Watch
 from evidence.privacy import path_masker
+from evidence.records.names import is_recordable
 from evidence.records.plan import SINGLE_PORT
 from evidence.store.files import write_new
 
@@ -67,7 +68,7 @@ def _perform(request: StepRequest, importer: ProjectImporter) -> StepReport:
     report = StepReport(
         modules=sorted(name for name in modules if _is_installed(name, request.code.root)),
         started=sorted(watch.started),
-        read=sorted(path for path in watch.read - watch.written if path.isprintable()),
+        read=sorted(path for path in watch.read - watch.written if is_recordable(path)),
     )
     if isinstance(returned, Command):
         values = {**arguments, **returned.values}

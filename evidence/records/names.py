@@ -30,6 +30,11 @@ def portable_name(node_id: str) -> str:
     return f"{slug}-{digest_of(node_id.encode())[:12]}"
 
 
+def is_recordable(name: str) -> bool:
+    """One line of real text. Odd spaces are fine: macOS puts one in the name of every screenshot."""
+    return name.isprintable() or not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name)
+
+
 def is_relative_path(path: str) -> bool:
     return "\0" not in path and not {"", ".", ".."} & set(path.split("/"))
 
@@ -81,7 +86,7 @@ LONGEST_LABEL = 200
 
 
 def is_label(text: str) -> bool:
-    return 0 < len(text) <= LONGEST_LABEL and text.isprintable()
+    return 0 < len(text) <= LONGEST_LABEL and is_recordable(text)
 
 
 def item_labels(items: Mapping[Any, T] | Sequence[T]) -> dict[Any, T]:

@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 
-from evidence.records.names import IGNORED
+from evidence.records.names import IGNORED, is_recordable
 
 DEEPEST_FOLDER = 100
 
@@ -24,7 +24,7 @@ def walk_tree(root: str, within: str | None = None) -> Iterator[tuple[str, os.st
             if entry.name in IGNORED:
                 continue
             member = prefix + entry.name
-            if not entry.name.isprintable():
+            if not is_recordable(entry.name):
                 raise ValueError(f"{member!r} has a name that cannot be recorded")
             if not (entry.is_file() or entry.is_dir()):
                 raise ValueError(f"{member} is a broken link, or neither file nor folder")

@@ -111,6 +111,25 @@ def test_a_success_on_the_second_try_is_reused(project, tmp_path):
     assert project.ran() == set()
 
 
+def test_paths_in_a_steps_code_that_name_nothing_it_reads(project):
+    project.pipeline("""
+        from pathlib import Path
+
+        HERE = Path(__file__).parent
+
+        @ev.step()
+        def names(folder: str) -> list:
+            return [HERE.is_dir(), folder + "/var", folder + "/home"]
+
+        @ev.pipeline
+        def main():
+            return names("a")
+    """)
+    project.run()
+    assert "observed" not in project.record("nodes/names/trace.json")
+    assert project.run()["current"]
+
+
 def test_options_outside_the_key(pair):
     options = 'resources={"memory": "1M"}, compare=ev.ignore_lines("^#"), methods="Copied.", keep=False'
     pair.edit("pipeline.py", "@ev.step()", f"@ev.step({options})")

@@ -55,6 +55,7 @@ def test_python_steps_take_and_give_kinds_values_and_several_outputs(project):
 
 def test_folders_keep_empty_folders_and_executable_bits(project):
     project.write("kit/run.sh", "#!/bin/sh\necho hi\n", mode=0o755)
+    project.write("kit/Screenshot at 9.41\u202fAM.png", "")
     (project.root / "kit/empty").mkdir()
     project.pipeline("""
         @ev.step()
@@ -92,6 +93,22 @@ def test_pairs_companions_and_inputs_of_the_same_name(project):
     project.run()
     assert project.read("results/trimmed_R1.fq") == "R1/x.fq\nR2/x.fq\nref.dict\n2\n"
     assert project.read("results/trimmed_R2.fq.idx") == "i\n"
+
+
+def test_settings_that_a_pipeline_reads_are_kept_as_code_but_data_and_hidden_files_are_not(project):
+    for name, size in {"config.txt": 1, "data.txt": 1, "huge.txt": 2 << 20, ".env": 1}.items():
+        project.write(name, "x" * size)
+    project.pipeline("""
+        @ev.pipeline
+        def main():
+            for name in ("config.txt", "data.txt", "huge.txt", ".env"):
+                open(name).close()
+            return File("data.txt")
+    """)
+    project.run()
+    roles = {entry["path"]: entry["role"] for entry in project.record("sources/index.json")["files"]}
+    assert roles == {"config.txt": "code", "pipeline.py": "code", "data.txt": "file"}
+    assert project.read("results/data.txt") == "x"
 
 
 def test_a_hostile_label_stays_text(project):
