@@ -140,6 +140,8 @@ def _meant_by(path: str) -> list[str]:
     if pattern := re.search(r"[^/]*[*?\[{]", path):
         return [os.path.normpath(path[: pattern.start()])]
     path = os.path.normpath(path)
+    if path in _SCRATCH:
+        return []
     with suppress(OSError, ValueError):
         return [path, *(path + suffix for suffix in companions_of(path))]
     return [path]

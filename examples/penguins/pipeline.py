@@ -8,7 +8,7 @@ from evidence.kinds import Figure, Table
 SPECIES = {"Adelie": "#d55e00", "Chinstrap": "#9467bd", "Gentoo": "#009e73"}
 
 
-@ev.step()
+@ev.step(methods="Penguins without a recorded body mass were left out")
 def clean(raw: Table) -> Table:
     import pandas as pd
 
@@ -17,7 +17,11 @@ def clean(raw: Table) -> Table:
     return Table("weighed.tsv")
 
 
-@ev.step(stochastic=True, seed="seed")
+@ev.step(
+    stochastic=True,
+    seed="seed",
+    methods="The mean body mass of {species} penguins was bootstrapped with {resamples} resamples",
+)
 def bootstrap(weighed: Table, species: str, resamples: int, seed: int) -> dict[str, float]:
     import numpy as np
     import pandas as pd

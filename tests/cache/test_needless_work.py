@@ -119,7 +119,7 @@ def test_paths_in_a_steps_code_that_name_nothing_it_reads(project):
 
         @ev.step()
         def names(folder: str) -> list:
-            return [HERE.is_dir(), folder + "/var", folder + "/home"]
+            return ev.sh("echo [] | tr / _ > {out} # {x} /tmp", x=f"{HERE.is_dir()} {folder}" + "/var")
 
         @ev.pipeline
         def main():
