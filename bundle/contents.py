@@ -11,7 +11,7 @@ from evidence.reading.reader import Mode, Reader
 from evidence.reading.run import Run, refuse
 from evidence.records import run as records
 from evidence.records.canonical import Digest, digest_of
-from evidence.records.node import INPUTS, LOGS, OUTPUTS, TRACE, Entry
+from evidence.records.node import INPUTS, OUTPUTS, TRACE, Entry, is_log
 from verify.bundles import layout
 
 LOST_PAYLOAD = (
@@ -31,7 +31,7 @@ def record_digests(run: Run, mode: Mode) -> dict[str, Digest]:
         folder = records.node_folder(node_id)
         digests[f"{folder}/{TRACE}"] = run.manifest.nodes[node_id].trace or ""
         for name, digest in run.trace(node_id).files.items():
-            if name not in (INPUTS, OUTPUTS, *LOGS):
+            if name not in (INPUTS, OUTPUTS) and not is_log(name):
                 raise refuse("unsupported", f"{folder}/{name}", "is not a file that this version knows of")
             digests[f"{folder}/{name}"] = digest
     for name in sorted(filter(layout.is_attachment, run.reader.attachments())) if has_nodes else ():

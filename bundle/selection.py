@@ -12,7 +12,7 @@ from evidence.reading.reader import Mode
 from evidence.reading.run import Run
 from evidence.records.canonical import Digest
 from evidence.records.names import OUTSIDE
-from evidence.records.node import LOGS, Entry
+from evidence.records.node import Entry, is_log
 from evidence.records.run import node_folder
 from verify.bundles.layout import LeftOut, Reason
 
@@ -123,8 +123,8 @@ def _derived(run: Run, private: Collection[Digest], carried: Collection[Digest])
             consumers[entry.node_id].add(node_id)
             if entry.sha256 in private:
                 pending.append(node_id)
-        for log in LOGS:
-            if trace.files.get(log) in private:
+        for log in filter(is_log, trace.files):
+            if trace.files[log] in private:
                 raise UsageError(
                     f"{node_folder(node_id)}/{log} is a copy of a file that --by-reference leaves out",
                     "a log cannot be left out alone: stop the step printing it, or use --without-artifacts",
@@ -136,5 +136,5 @@ def _derived(run: Run, private: Collection[Digest], carried: Collection[Digest])
         pending += further
     traces = [run.trace(node_id) for node_id in sorted(reached)]
     outputs = [entry.path for trace in traces for entry in run.outputs(trace) if entry.sha256 in carried]
-    logs = [f"{node_folder(trace.node_id)}/{log}" for trace in traces for log in LOGS if log in trace.files]
+    logs = [f"{node_folder(trace.node_id)}/{log}" for trace in traces for log in trace.files if is_log(log)]
     return [*outputs, *logs, *sorted(run.reader.attachments())]

@@ -1,5 +1,6 @@
 """The evidence of one node: its identities, and the files of `nodes/<id>/`."""
 
+import re
 from typing import ClassVar, Literal
 
 from evidence.records.canonical import Digest, Fingerprint, Hashed, Record
@@ -18,6 +19,13 @@ OUTPUT_SCHEMA = "evidence-index/1"
 BACKEND = "host"
 
 Role = Literal["file", "mate", "companion", "folder", "member", "code"]
+
+
+def is_log(name: str) -> bool:
+    """Of the last attempt, or of an earlier one."""
+    return re.sub(r"^attempt-[0-9]+\.", "", name) in LOGS
+
+
 """An artifact starts with a `file` (then perhaps a `mate` and `companion`s) or a `folder` (then the `member`s
 and `folder`s in it). `code` is a project file that was read while the pipeline loaded."""
 

@@ -1,6 +1,6 @@
 """Projects that reach every corner of the format, written from the manual."""
 
-PIPELINE = r'''
+PIPELINE = r"""
 import datetime
 import os
 from pathlib import Path
@@ -167,7 +167,7 @@ def main(note: str = "first", fail: bool = False):
             results["after.txt"] = copy(lost)
         results["salvage.txt"] = salvage([lost, kept])
     return results
-'''
+"""
 
 FILES = {
     "pipeline.py": PIPELINE,
@@ -196,7 +196,7 @@ command = "sort data/a.txt > work/sorted.txt"
 inputs = ["data/"]
 outputs = ["work/sorted.txt"]
 [steps.first]
-command = "head -n {count} sorted.txt > ../results/first.txt; mkdir -p ../results/all; cp sorted.txt ../results/all"
+command = "cd ../results; mkdir -p all; head -n {count} ../work/sorted.txt | tee all/a.txt > first.txt"
 folder = "work"
 inputs = ["work/"]
 outputs = ["results/first.txt", "results/all/"]

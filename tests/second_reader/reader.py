@@ -44,7 +44,9 @@ def digest(data):
 
 
 def fingerprint(domain, record):
-    text = json.dumps([f"evidence/{domain}/1", record], sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    text = json.dumps(
+        [f"evidence/{domain}/1", record], sort_keys=True, separators=(",", ":"), ensure_ascii=False
+    )
     return digest(text.encode())
 
 
@@ -65,7 +67,9 @@ def read_members(path):
     """The bytes of each member, by its name below the top folder."""
     if path.is_dir():
         paths = [each for each in path.rglob("*") if each.is_symlink() or not each.is_dir()]
-        require(all(each.is_file() and not each.is_symlink() for each in paths), "a member is not a plain file")
+        require(
+            all(each.is_file() and not each.is_symlink() for each in paths), "a member is not a plain file"
+        )
         found = [(each.relative_to(path).as_posix(), each.read_bytes()) for each in paths]
     else:
         with zipfile.ZipFile(path) as archive:
@@ -95,7 +99,9 @@ def check_bag(members):
     check_listing(members, TAG_MANIFEST, tags)
     check_listing(members, PAYLOAD_MANIFEST, data)
     require((SIGNATURE in members) == (header["signed_by"] is not None), "signature and signed_by disagree")
-    require(members["bagit.txt"] == b"BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n", "not BagIt 1.0")
+    require(
+        members["bagit.txt"] == b"BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n", "not BagIt 1.0"
+    )
     info = dict(line.split(": ", 1) for line in members["bag-info.txt"].decode().splitlines())
     require(info["External-Identifier"] == "sha256:" + header["run_digest"], "bag-info names another run")
     require(info["Payload-Oxum"] == f"{sum(len(members[name]) for name in data)}.{len(data)}", "Payload-Oxum")
@@ -166,11 +172,15 @@ def graph_of(plan):
         definition = definitions[node["step"]]
         ports = [port["name"] for port in definition["outputs"]]
         sha256 = fingerprint("definition", definition)
-        nodes.append({"id": node["id"], "step": node["step"], "definition_fingerprint": sha256, "ports": ports})
+        nodes.append(
+            {"id": node["id"], "step": node["step"], "definition_fingerprint": sha256, "ports": ports}
+        )
         uses = [(name, value, "input") for name, value in node["arguments"] + node["files"]]
         if fan_out := node["fan_out"]:
             uses.append((fan_out["parameter"], fan_out["over"], "fan-out"))
-        edges += [(*found, node["id"], name) for name, value, role in uses for found in references(value, role)]
+        edges += [
+            (*found, node["id"], name) for name, value, role in uses for found in references(value, role)
+        ]
     for value in [value for _, value in plan["results"]] + plan["branches"]:
         edges += [(*found, "", "") for found in references(value, "input") if found[2] != "input"]
     fields = ("source", "port", "role", "target", "parameter")
@@ -197,17 +207,25 @@ def check_roster(manifest, plan):
     for node in plan["nodes"]:
         require(node["fan_out"] or node["id"] in manifest["nodes"], f"the manifest lacks {node['id']}")
     for node, summary in manifest["nodes"].items():
-        owners = [planned[node]] if node in planned else [f for f in fan_outs if node.startswith(f["id"] + ".")]
+        owners = (
+            [planned[node]] if node in planned else [f for f in fan_outs if node.startswith(f["id"] + ".")]
+        )
         require(summary["step"] in [owner["step"] for owner in owners], f"{node} is not in the plan")
-        require((summary["status"] == "skipped") == (summary.get("trace") is None), f"{node}: status and trace")
-        require((manifest["status"], summary["status"]) != ("succeeded", "failed"), "a success with a failed node")
+        require(
+            (summary["status"] == "skipped") == (summary.get("trace") is None), f"{node}: status and trace"
+        )
+        require(
+            (manifest["status"], summary["status"]) != ("succeeded", "failed"), "a success with a failed node"
+        )
 
 
 def check_node(node, summary, execution, records):
     """Rebuild the node's proof from the other records, and give its cache key."""
     trace, inputs, outputs = execution
     provenance, stored = records["provenance.json"], trace["proof"]
-    step = next(s for s in records["plan.json"]["plan"]["steps"] if s["definition"]["name"] == summary["step"])
+    step = next(
+        s for s in records["plan.json"]["plan"]["steps"] if s["definition"]["name"] == summary["step"]
+    )
     rows = sorted([entry["path"], entry["sha256"], entry.get("executable", False)] for entry in inputs)
     shared = {
         "node_id": node,
@@ -219,7 +237,9 @@ def check_node(node, summary, execution, records):
     }
     identity = shared | {"parameters": trace["execution"]["parameters"], "behaviour": step["behaviour"]}
     require(identity == trace["execution"], f"{node}: the execution record does not follow from the run")
-    require(stored["declared_environment_fingerprint"] in provenance["environments"], f"{node}: no environment")
+    require(
+        stored["declared_environment_fingerprint"] in provenance["environments"], f"{node}: no environment"
+    )
     proof = shared | {
         "node_fingerprint": fingerprint("node", identity),
         "definition_fingerprint": fingerprint("definition", step["definition"]),
@@ -266,7 +286,9 @@ def check_payloads(members, header, manifest, made, results):
             "dropped": all(node and manifest["nodes"][node].get("dropped") for node in producers),
             "by-reference": True,
         }
-        require(producers and allowed.get(absent["reason"]), f"left_out is not borne out for {absent['path']}")
+        require(
+            producers and allowed.get(absent["reason"]), f"left_out is not borne out for {absent['path']}"
+        )
     names = [name for name in members if name.startswith(("data/project/", "data/objects/"))]
     stored = {digest(members[name]): name for name in names}
     wanted = {entry["sha256"] for entry in carried} - {absent["sha256"] for absent in header["left_out"]}
@@ -274,7 +296,9 @@ def check_payloads(members, header, manifest, made, results):
     require(len(names) == len(wanted), "a payload is here that should not be")
     for entry in files:
         if entry["sha256"] in stored:
-            require(len(members[stored[entry["sha256"]]]) == entry["size"], f"{entry['path']} has another size")
+            require(
+                len(members[stored[entry["sha256"]]]) == entry["size"], f"{entry['path']} has another size"
+            )
     placed = results + [entry for entry in files if entry.get("node_id") is None]
     places = {(entry["sha256"], "data/project/" + nfc(entry["path"])) for entry in placed}
     for sha256, name in stored.items():
@@ -291,7 +315,8 @@ def check_members(members):
     require(manifest["run"] == header["run"], "bundle.json names another run")
     require(manifest["files"].keys() == RECORDS.keys(), "the manifest does not name the six files")
     records = {
-        name: chain.record(name, manifest["files"][name], RECORDS[name]) for name in (RECORDS if whole else STRUCTURE)
+        name: chain.record(name, manifest["files"][name], RECORDS[name])
+        for name in (RECORDS if whole else STRUCTURE)
     }
     check_identities(manifest, records)
     check_roster(manifest, records["plan.json"]["plan"])
