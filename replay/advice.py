@@ -26,7 +26,7 @@ def tool_advice(tool: Tool, origin: Origin | None) -> str:
 
 def package_advice(package: Package) -> str:
     if package.sha256 or not is_pin(package.name, package.version):
-        return "it was not installed from a release, so ask the authors for it"
+        return "it was not installed from a release, so get it from the authors"
     if package.ecosystem == "r":
         return f'in R, remotes::install_version("{package.name}", "{package.version}")'
     return f"pip install '{package.name}=={package.version}'"

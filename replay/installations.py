@@ -4,6 +4,7 @@ Only this host's own settings are consulted. Nothing that a bundle says can add 
 """
 
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -32,7 +33,7 @@ def installations(variables: Mapping[str, str], is_hidden: Callable[[str], bool]
     for folder in named["PATH"]:
         paths.update(_around(folder))
         if is_hidden(os.path.realpath(folder)) and not _is_conda(os.path.dirname(folder)):
-            programs += (f"{folder}/{name}" for name in names_in(folder))
+            programs += filter(shutil.which, (f"{folder}/{name}" for name in names_in(folder)))
     return {path for path in paths | installation_of(*programs) if os.path.isabs(path)}
 
 

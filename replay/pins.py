@@ -93,7 +93,7 @@ def _locked(name: str, content: bytes) -> list[Pin | str]:
         if name.endswith((".yml", ".yaml")):
             return list(_conda_pins(yaml.safe_load(text)["dependencies"], name))
         if name.endswith((".txt", ".in")):
-            return list(_requirement_pins(text.replace("\\\n", " ").splitlines(), name))
+            return list(_requirement_pins(re.sub(r"\\\r?\n", " ", text).splitlines(), name))
         return list(_toml_pins(tomllib.loads(text)))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, yaml.YAMLError):
         return [f"{name} (it is no requirements, conda, uv, Poetry or pylock file that can be read)"]

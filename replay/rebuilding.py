@@ -26,7 +26,7 @@ from replay.sandbox import Sandbox
 
 _STEPS_NEED = ("msgspec", "python-calamine")
 """What this product imports in a step's process."""
-_CONNECTION = ("ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "CONDA_CHANNEL_ALIAS")
+_CONNECTION = ("ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")
 _CERTIFICATES = ("CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_DIR", "SSL_CERT_FILE")
 
 Attempt = Callable[[Sequence[Pin], bool], str | None]
@@ -53,7 +53,6 @@ class Rebuilder:
     def rebuild(self, wanted: Pins) -> Rebuilt:
         os.makedirs(self._folder)
         self._beyond += wanted.beyond
-        # Apart, so that no conda package's script can write where uv will look.
         conda = self._conda(wanted.of("conda")) if wanted.of("conda") else None
         python = (
             self._python(wanted.python, wanted.of("python")) if wanted.python or wanted.of("python") else None
@@ -99,15 +98,16 @@ class Rebuilder:
             return None
         os.mkdir(root := f"{self._folder}/conda")
         variables = {n: v for n, v in os.environ.items() if n.upper() in (*_CONNECTION, *_CERTIFICATES)}
-        sandbox = self._sandbox
+        mirror, sandbox = os.environ.get("CONDA_CHANNEL_ALIAS"), self._sandbox
+        channel = f"{mirror.rstrip('/')}/conda-forge" if mirror else "conda-forge"
         if sandbox:
             files = ["/etc/resolv.conf", *(variables.get(name, "") for name in _CERTIFICATES)]
             sandbox = sandbox._replace(view=sandbox.view.showing(filter(None, files)))
 
         def attempt(some: Sequence[Pin], is_trial: bool) -> str | None:
-            command = [micromamba, "create", "--yes", "--quiet", "--no-rc", *["--dry-run"] * is_trial]
+            command = [micromamba, "create", "--yes", "--no-rc", *["--dry-run"] * is_trial]
             command += ["--root-prefix", root, "--prefix", f"{root}/env"]
-            command += ["--override-channels", "--channel", "conda-forge", *map(str, some)]
+            command += ["--override-channels", "--channel", channel, *map(str, some)]
             if sandbox:
                 command = sandbox.command(command, ["--share-net", "--bind", root, root])
             return _failure_of(command, {**variables, "PATH": os.defpath, "HOME": root})
