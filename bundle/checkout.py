@@ -33,13 +33,21 @@ class Checkout(Record, frozen=True):
     """Paths that it would not be safe to write."""
 
 
-def require_empty(folder: str) -> None:
-    if os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder)):
+def _staging(run: Run, folder: str) -> str:
+    """Made first and removed last, so it marks a checkout of this run that was cut short."""
+    return f"{folder}/.unfinished-checkout-{run.digest[:32]}"
+
+
+def claim(run: Run, folder: str) -> None:
+    """Take a new or empty folder, or one where an earlier checkout of this run did not finish."""
+    is_taken = os.path.lexists(folder) and (not os.path.isdir(folder) or os.listdir(folder))
+    if is_taken and not os.path.isdir(_staging(run, folder)):
         raise UsageError(f"{folder} exists and is not an empty folder", "give --checkout a new folder")
+    os.makedirs(_staging(run, folder), exist_ok=True)
 
 
 def check_out(run: Run, folder: str) -> Checkout:
-    """`folder` must exist, and hold at most a store."""
+    """`folder` must have been claimed. What an earlier attempt put there is whole, and stays."""
     named = payloads(run)
     results = run.results if run.reader.mode != "without-artifacts" else []
     entries: dict[str, Entry] = {}
@@ -57,11 +65,14 @@ def check_out(run: Run, folder: str) -> Checkout:
         for path, entry in entries.items()
         if entry.sha256
     ]
-    with files.temporary_sibling(f"{folder}/") as staged:
+    with files.temporary_sibling(f"{_staging(run, folder)}/") as staged:
         write_folder(staged, members)
         for path in entries.keys() - {member.name for member in members}:
             os.makedirs(f"{staged}/{path}", exist_ok=True)
         for name in os.listdir(staged):
-            os.rename(f"{staged}/{name}", f"{folder}/{name}")
+            if not os.path.lexists(f"{folder}/{name}"):
+                os.rename(f"{staged}/{name}", f"{folder}/{name}")
+    files.sync_file_system(folder)
+    files.remove(_staging(run, folder))
     outside = [path for path, entry in entries.items() if path != entry.path and entry.role != "member"]
     return Checkout(folder, run.notes.file, len(members), outside, list(dict.fromkeys(absent)), withheld)

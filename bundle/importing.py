@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import get_args
 
-from bundle.checkout import Checkout, check_out, require_empty
+from bundle.checkout import Checkout, check_out, claim
 from bundle.contents import record_digests
 from evidence.errors import Refused, UsageError
 from evidence.progress import Progress, silent
@@ -53,13 +53,15 @@ def import_bundle(
             raise UsageError(
                 f"{bundle} is a run, not a bundle", "pack it with `evidence export-bundle` first"
             )
+        if not _RUN_ID.fullmatch(opened.id):
+            raise refuse("malformed", MANIFEST, f"has {opened.id[:80]!r} for a run id")
         if not verification.ok:
             raise Refused(verification.findings, "nothing was imported; get the bundle again")
         run = RememberingRun(opened.reader)
-        if not _RUN_ID.fullmatch(run.id):
-            raise refuse("malformed", MANIFEST, f"has {run.id[:80]!r} for a run id")
         records = record_digests(run, run.reader.mode)
         was_there = _holds(stores[0], run)
+        if checkout:
+            claim(run, checkout)
         sizes = {d: p.entry.size for d, p in payloads(run).items() if d in verification.present}
         advance = tally(progress, "importing", sum(sizes.values()))
 
@@ -89,7 +91,6 @@ def _stores(bundle: str, store: str | None, checkout: str | None) -> list[Store]
     inside = os.path.join(os.path.realpath(bundle), "")
     found = [Store.find(store)]
     if checkout:
-        require_empty(checkout)
         found = [] if os.path.realpath(found[0].root).startswith(inside) else found
         found.append(Store(os.path.join(checkout, STORE_NAME)))
     if os.path.realpath(found[-1].root).startswith(inside):
@@ -128,11 +129,19 @@ def _add_run(run: Run, records: Mapping[str, Digest], store: Store, unpack: Call
                 store.runs.link_node(run.id, node_id, node.digest)
         for name, digest in records.items():
             if name != MANIFEST and not name.startswith("nodes/"):
-                os.makedirs(os.path.dirname(f"{folder}/{name}"), exist_ok=True)
-                files.write_atomically(f"{folder}/{name}", run.read(name, digest))
-        if earlier is None or earlier.read(IMPORTED) is not None:
-            files.write_atomically(f"{folder}/{IMPORTED}", encode(_account(run, earlier, store)))
+                _put_record(f"{folder}/{name}", run.read(name, digest), durably=earlier is not None)
+        if earlier is None:
+            _put_record(f"{folder}/{IMPORTED}", encode(_account(run, None, store)), durably=False)
+        elif earlier.read(IMPORTED) is not None:
+            files.sync_file_system(folder)  # the run is finished already, and is about to claim more
+            _put_record(f"{folder}/{IMPORTED}", encode(_account(run, earlier, store)), durably=True)
         store.runs.finish(run.id, {}, run.read(MANIFEST, run.digest))
+
+
+def _put_record(path: str, data: bytes, *, durably: bool) -> None:
+    if files.read_if_present(path) != data:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        files.write_atomically(path, data, durably=durably)
 
 
 def _node_folder(run: Run, node_id: str) -> NodeFolder:

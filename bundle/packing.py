@@ -51,14 +51,28 @@ def pack(path: str, top: str, members: Iterable[Member], *, force: bool) -> int:
     path = os.path.abspath(path)
     folder = os.path.dirname(path)
     os.makedirs(folder, exist_ok=True)
-    with files.temporary_sibling(path) as unfinished, files.temporary_sibling(path) as replaced:
+    with files.temporary_sibling(path) as unfinished:
         size = _write(unfinished, os.path.basename(path).lower(), top, members)
         check_destination(path, force=force)  # packing can take hours
         if os.path.isdir(path):
-            os.rename(path, replaced)
-        os.replace(unfinished, path)
+            _swap_folder(unfinished, path)
+        else:
+            os.replace(unfinished, path)
     files.sync(folder)
     return size
+
+
+def _swap_folder(new: str, path: str) -> None:
+    """The old folder is removed only once the new one has its name for good."""
+    aside = f"{path}.replaced-{files.unique_name()}"
+    os.rename(path, aside)
+    try:
+        os.rename(new, path)
+    except OSError:
+        os.rename(aside, path)
+        raise
+    files.sync(os.path.dirname(path))
+    files.remove(aside)
 
 
 def _write(path: str, name: str, top: str, members: Iterable[Member]) -> int:
