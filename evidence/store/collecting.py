@@ -28,6 +28,8 @@ class Collection(Record, frozen=True):
     entries: int = 0
     objects: int = 0
     bytes: int = 0
+    closed: list[str] = []
+    """Stores that share the cache but may not be read. They could need any entry, so all were kept."""
 
 
 class _Reach:
@@ -59,16 +61,19 @@ def collect_garbage(store: Store, keep_last: int | None = None, *, dry_run: bool
             return Collection(dry_run, deferred=True)
         finished, unfinished, old = _sort_runs(store, keep_last)
         own = _reach_of(store, finished)
-        keys = set(own.keys)
+        keys, closed = set(own.keys), []
         for sharer in store.sharers():
-            their_finished, their_unfinished, _ = _sort_runs(sharer, None)
-            keys |= _reach_of(sharer, their_finished).keys
-            unfinished += their_unfinished
+            try:
+                their_finished, their_unfinished, _ = _sort_runs(sharer, None)
+                keys |= _reach_of(sharer, their_finished).keys
+                unfinished += their_unfinished
+            except PermissionError:
+                closed.append(sharer.root)
 
         cached, entries = _Reach() if store.shares_cache else own, []
         for key in sharded_names(store.cache_root):
             folder = _execution_of(store, key)
-            if folder and (key in keys or folder.trace.run in unfinished):
+            if folder and (closed or key in keys or folder.trace.run in unfinished):
                 cached.add_execution(folder)
             else:
                 entries.append(store.cache.path(key))
@@ -93,7 +98,7 @@ def collect_garbage(store: Store, keep_last: int | None = None, *, dry_run: bool
                 sync_file_system(aside)  # what points must be gone for good before what it points at
             for path in (*executions, *objects, *litter):
                 remove(path)
-        return Collection(dry_run, False, old, len(entries), len(objects), freed)
+        return Collection(dry_run, False, old, len(entries), len(objects), freed, closed)
 
 
 def _sort_runs(store: Store, keep_last: int | None) -> tuple[list[str], list[str], list[str]]:

@@ -70,4 +70,9 @@ def gc(keep_last: int | None, dry_run: bool, store: str | None, cache_dir: str |
         count(done.objects, "payload"),
     ]
     lines = [f"{'Would remove' if dry_run else 'Removed'} {listing(things)} ({size(done.bytes)})."]
-    return Reply(done, lines + [f"  runs  {listing(done.runs)}"] * bool(done.runs))
+    lines += [f"  runs  {listing(done.runs)}"] * bool(done.runs)
+    if done.closed:
+        lines.append(
+            f"The shared cache was kept: you may not read {listing(done.closed)}, which may need it."
+        )
+    return Reply(done, lines)
