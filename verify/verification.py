@@ -14,6 +14,7 @@ from evidence.reading.run import Run, refuse
 from evidence.records.canonical import Digest, Record
 from evidence.records.findings import Finding
 from evidence.records.node import Entry
+from evidence.store.folder_reader import FolderReader
 from verify.answers import Answers, answers_for, with_payloads
 from verify.bundles import bijux, layout, sshsig
 from verify.bundles.bag import BagCheck, check_bag
@@ -117,6 +118,8 @@ def examine(run: Run, progress: Progress = silent) -> Verification:
             checked = check_bag(bag, run.id, records.project_files, records.payloads, blamed, progress)
         else:
             checked = BagCheck([], {}, dict(place.payload_digests(records.payloads)))
+            if isinstance(place, FolderReader):
+                result.findings.extend(_check_sizes(place, records.payloads, checked.found))
         result = _judge_payloads(result, run, records.payloads, checked)
     except Refused as refusal:
         result.findings.extend(refusal.findings)
@@ -137,6 +140,15 @@ def _read_records(opened: Run, is_bundle: bool) -> _Records:
     findings = list(check_records(run))
     answers = None if findings else answers_for(run, is_bundle)
     return _Records(findings, payloads(run), project_files(run), answers)
+
+
+def _check_sizes(
+    place: FolderReader, expected: Mapping[Digest, Payload], found: Mapping[Digest, Digest]
+) -> Iterator[Finding]:
+    """The right bytes under a wrong size. In a bundle, sizes are compared before anything is hashed."""
+    for digest, actual in found.items():
+        if digest == actual and place.payload_size(digest) != (payload := expected[digest]).entry.size:
+            yield Finding("inconsistent", payload.subject, "does not have the size that the run records")
 
 
 def _located(finding: Finding) -> Finding:

@@ -7,9 +7,9 @@ from evidence.execution.observing import observe_again
 from evidence.planning.differences import Ingredients, environment_differences
 from evidence.planning.environments import StepContext
 from evidence.planning.explaining import Explainer
-from evidence.planning.inputs import Inputs
 from evidence.records.cache import Decision, Reason
 from evidence.records.identities import Identity, identify
+from evidence.records.inputs import Inputs
 from evidence.records.plan import Node
 from evidence.store.cache_checks import Reusable
 from evidence.store.store import Store

@@ -8,13 +8,13 @@ from evidence.errors import EvidenceError, UsageError, did_you_mean
 from evidence.planning.differences import Ingredients
 from evidence.planning.explaining import Explainer
 from evidence.planning.history import History
-from evidence.planning.inputs import Inputs, lay_out
 from evidence.planning.judge import Judge, Miss
 from evidence.planning.preparation import Prepared
 from evidence.planning.walk import Settled, Walk, named_nodes
 from evidence.records.cache import Decision
 from evidence.records.canonical import Digest, digest_of
 from evidence.records.identities import Identity
+from evidence.records.inputs import Inputs, lay_out
 from evidence.records.node import Entry
 from evidence.records.plan import VALUE_KIND, Node
 from evidence.store.cache_checks import Reusable

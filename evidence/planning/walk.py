@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple, cast
 
 from evidence.planning.fan_out import expand, gathered
-from evidence.planning.inputs import Artifact, Resolution
+from evidence.records.inputs import Artifact, Resolution
 from evidence.records.node import Entry
 from evidence.records.plan import Node, Plan, Trigger, node_values
 from evidence.records.run import Status

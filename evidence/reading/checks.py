@@ -6,7 +6,10 @@ Every check reports what it finds and goes on, so one pass names all the damage.
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from evidence.errors import Refused
+from evidence.reading.plan_checks import Wiring, plan_agreements, sources_agree
 from evidence.reading.run import Run
 from evidence.records import run as layout
 from evidence.records.canonical import Digest, fingerprint
@@ -14,6 +17,8 @@ from evidence.records.findings import Finding
 from evidence.records.identities import execution_fingerprint, graph_of, lineage_fingerprint
 from evidence.records.node import INPUTS, LOGS, OUTPUTS, TRACE, Entry, Trace
 from evidence.records.run import NodeSummary, node_folder
+
+_EXECUTED = ("ran", "failed")
 
 
 class NodeEvidence(NamedTuple):
@@ -48,9 +53,18 @@ def check_records(run: Run) -> Iterator[Finding]:
 
     if not damage:
         yield from _disagreements(layout.MANIFEST, _run_agreements(run))
+        flaws = list(_disagreements(layout.PLAN, plan_agreements(run.plan)))
+        flaws += _disagreements(layout.SOURCES, {"list of sources": sources_agree(run.plan, run.sources)})
+        yield from flaws
         yield from _check_nodes(run, nodes)
+        yield from _check_sizes(run, nodes)
         if has_nodes:
-            yield from _check_flow(run, nodes)
+            executed = {name for name, node in run.manifest.nodes.items() if node.status in _EXECUTED}
+            yield from _disagreements(layout.DECISIONS, {"list of nodes": run.decisions.keys() == executed})
+            flaws += (strays := list(_check_flow(run, nodes)))
+            yield from strays
+            if not flaws and len(nodes) == len(run.traced()):
+                yield from _check_wiring(run, nodes)
 
 
 def _refusals(read: Callable[[], object]) -> list[Finding]:
@@ -113,7 +127,11 @@ def _run_agreements(run: Run) -> dict[str, bool]:
         "list of nodes": planned.items() <= {(name, node.step) for name, node in manifest.nodes.items()}
         and all(f"{node_id}.".startswith(fanned) for node_id in unplanned),
         "account of skipped nodes": all(
-            (node.status == "skipped") == (node.trace is None) for node in manifest.nodes.values()
+            (node.status == "skipped") == (node.trace is None) == (node.key is None)
+            for node in manifest.nodes.values()
+        ),
+        "account of dropped outputs": not any(
+            node.dropped and run.notes.steps[node.step].keep for node in manifest.nodes.values()
         ),
         "status": not (failures and manifest.status == "succeeded"),
     }
@@ -129,6 +147,9 @@ def _check_nodes(run: Run, nodes: Mapping[str, NodeEvidence]) -> Iterator[Findin
             "definition": proof.definition_fingerprint == definitions[summary.step]
             and proof.ports == [port.name for port in step.definition.outputs]
             and proof.adapter == execution.adapter == step.definition.adapter,
+            "run": node.trace.run == run.id or summary.status == "reused",
+            "kind of output": {(entry.port, entry.kind) for entry in node.outputs}
+            <= {(port.name, port.kind) for port in step.definition.outputs},
             "behaviour": execution.behaviour == step.behaviour,
             "environment": proof.declared_environment_fingerprint in run.provenance.environments,
             "contract or policy": (proof.contract_fingerprint, proof.policy_fingerprint)
@@ -144,11 +165,16 @@ def _own_agreements(node_id: str, summary: NodeSummary, node: NodeEvidence) -> d
     return {
         "node id": node_id == trace.node_id == proof.node_id == execution.node_id,
         "step": trace.step == summary.step,
-        "status": succeeded == (summary.status != "failed") and bool(trace.attempts),
+        "status": succeeded == (summary.status != "failed")
+        and [attempt.failure is None for attempt in trace.attempts[-1:]] == [succeeded],
+        "exit code": not (succeeded and any(attempt.exit_code for attempt in trace.attempts[-1:])),
+        "backend": proof.backend == execution.backend,
         "cache key": summary.key == trace.key == fingerprint(proof),
         "node fingerprint": summary.node_fingerprint == proof.node_fingerprint == fingerprint(execution),
         "input lineage": proof.input_lineage == execution.input_lineage == lineage_fingerprint(node.inputs),
         "list of outputs": {entry.port for entry in node.outputs} == set(proof.ports if succeeded else ()),
+        "list of input paths": len({entry.path for entry in node.inputs}) == len(node.inputs),
+        "list of output paths": len({(e.port, e.path) for e in node.outputs}) == len(node.outputs),
         "output identity": all(
             (entry.node_id, entry.node_fingerprint) == (node_id, proof.node_fingerprint)
             for entry in node.outputs
@@ -156,13 +182,32 @@ def _own_agreements(node_id: str, summary: NodeSummary, node: NodeEvidence) -> d
     }
 
 
+def _check_sizes(run: Run, nodes: Mapping[str, NodeEvidence]) -> Iterator[Finding]:
+    """The same bytes have one size, and only a folder has none."""
+    sizes: dict[Digest | None, int] = {None: 0}
+    indexes = [(f"{node_folder(node_id)}/{OUTPUTS}", node.outputs) for node_id, node in nodes.items()]
+    for member, entries in ((layout.SOURCES, run.sources), *indexes):
+        for entry in entries:
+            is_sized = sizes.setdefault(entry.sha256, entry.size) == entry.size >= 0
+            if not is_sized or (entry.role == "folder") != (entry.sha256 is None):
+                yield Finding("inconsistent", member, f"{entry.path} has a size that does not fit its digest")
+
+
+def _check_wiring(run: Run, nodes: Mapping[str, NodeEvidence]) -> Iterator[Finding]:
+    wiring = Wiring(run.plan, run.sources, {node_id: node.outputs for node_id, node in nodes.items()})
+    for node_id, (trace, inputs, _) in nodes.items():
+        if not wiring.fed(node_id, trace.step, trace.execution.parameters, inputs):
+            message = "its parameters or inputs are not those that the plan gives it"
+            yield Finding("inconsistent", f"{node_folder(node_id)}/{TRACE}", message)
+    if not wiring.delivered(run.results):
+        yield Finding("inconsistent", layout.RESULTS, "does not hold the results that the plan asks for")
+
+
 def _check_flow(run: Run, nodes: Mapping[str, NodeEvidence]) -> Iterator[Finding]:
     """Each input and result is something that a source or a node of this run really gave."""
 
-    def identity(
-        entry: Entry, path: str | None
-    ) -> tuple[str | None, str | None, Digest | None, Digest | None]:
-        return entry.node_id, path, entry.sha256, entry.node_fingerprint
+    def identity(entry: Entry, path: str | None) -> Entry:
+        return replace(entry, path="", origin=path)
 
     given = {identity(entry, entry.path) for entry in run.sources}
     given.update(identity(entry, entry.path) for node in nodes.values() for entry in node.outputs)

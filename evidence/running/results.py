@@ -2,64 +2,18 @@
 
 import os
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from evidence.errors import EvidenceError, Refused
-from evidence.planning.inputs import Artifact, Resolution, pieces, renamed
 from evidence.records.canonical import Digest
-from evidence.records.names import mate_names, portable_name, split_extension
+from evidence.records.names import split_extension
 from evidence.records.node import Entry
-from evidence.records.plan import OWN_NAME, Plan
-from evidence.records.values import REFERENCES, Value, leaves
-from evidence.store.files import remove, temporary_sibling
+from evidence.store import leases
+from evidence.store.files import is_temporary, names_in, remove, temporary_sibling
 from evidence.store.hashing import hash_stream
 from evidence.store.store import Store
 from evidence.store.trees import is_executable
-
-
-def result_entries(plan: Plan, resolve: Callable[[Value], Resolution]) -> list[Entry]:
-    """Each file of each result that exists, under its path in the project."""
-    found = [item for path, value in plan.results for item in _artifacts(path, value, resolve)]
-    own_names = Counter(_under_own_name(path, artifact).casefold() for path, artifact in found)
-    entries = {}
-    for path, artifact in found:
-        parts = list(pieces(artifact.entries))
-        if path.endswith(f"/{OWN_NAME}"):
-            is_unique = own_names[_under_own_name(path, artifact).casefold()] == 1
-            producer = portable_name(artifact.entries[0].node_id or artifact.entries[0].port)
-            folder = path.removesuffix(OWN_NAME) + ("" if is_unique else f"{producer}/")
-            names = [folder + os.path.basename(part[0].path) for part in parts]
-        else:
-            names = mate_names(path) if len(parts) == 2 else [path]
-        for name, part in zip(names, parts, strict=True):
-            for entry in part:
-                is_within = entry.path.startswith(part[0].path)  # else a companion like `x.dict` of `x.fa`
-                old, new = (path if is_within else split_extension(path)[0] for path in (part[0].path, name))
-                place = new + entry.path[len(old) :]
-                entries[place] = renamed(entry, place)
-    return list(entries.values())
-
-
-def _artifacts(
-    path: str, value: Value, resolve: Callable[[Value], Resolution]
-) -> Iterator[tuple[str, Artifact]]:
-    """A fan-out, or a collection that a branch chose, fills a folder."""
-    resolved = resolve(value) if value[0] in REFERENCES else None
-    if isinstance(resolved, Artifact):
-        yield path, resolved
-    elif resolved:
-        for leaf in leaves(resolved):
-            yield from _artifacts(f"{path.removesuffix('/' + OWN_NAME)}/{OWN_NAME}", leaf, resolve)
-
-
-def _under_own_name(path: str, artifact: Artifact) -> str:
-    return (
-        path.removesuffix(OWN_NAME) + os.path.basename(artifact.entries[0].path)
-        if path[-1] == OWN_NAME
-        else path
-    )
 
 
 class Delivery:
@@ -70,7 +24,7 @@ class Delivery:
         self._project = project
         self._store = store
         self._sources = sources
-        self._unread_runs = store.runs.finished()
+        self._runs_read: set[str] = set()
         self._delivered: set[tuple[str, Digest | None]] = set()
 
     def deliver(self, entries: Sequence[Entry]) -> None:
@@ -83,6 +37,15 @@ class Delivery:
                 self._copy(entry)
             elif entry.executable and not is_executable(status := os.stat(self._place(entry.path))):
                 os.chmod(self._place(entry.path), status.st_mode | 0o111)
+        self._sweep({os.path.dirname(entry.path) for entry in entries if entry.sha256})
+
+    def _sweep(self, folders: set[str]) -> None:
+        """Remove the half-made copies that a killed run left, unless a live one may be writing them."""
+        places = [self._place(folder) for folder in folders]
+        litter = [f"{place}/{name}" for place in places for name in names_in(place) if is_temporary(name)]
+        if litter and len(leases.holders(self._store.root, "write")) == 1:
+            for path in filter(os.path.isfile, litter):
+                remove(path)
 
     def _place(self, path: str) -> str:
         return f"{self._project}/{path}"
@@ -124,15 +87,19 @@ class Delivery:
                 raise EvidenceError(
                     f"the stored bytes of {entry.path} are corrupt", "run again, to make them anew"
                 )
-            self._clear(entry.path)
+            if not self._is_ours(entry.path):
+                self._set_aside(entry.path)
             os.replace(temporary, self._place(entry.path))
 
     def _clear(self, path: str) -> None:
+        if self._is_ours(path):
+            remove(self._place(path))
+        else:
+            self._set_aside(path)
+
+    def _set_aside(self, path: str) -> None:
         place = self._place(path)
         if not os.path.lexists(place):
-            return
-        if self._is_ours(path):
-            remove(place)
             return
         stem, extension = split_extension(path)
         aside = f"{stem}.edited-{time.strftime('%Y%m%d-%H%M%S')}"
@@ -146,7 +113,10 @@ class Delivery:
         return digest is not None and self._was_delivered(path, digest) and self._store.objects.holds(digest)
 
     def _was_delivered(self, path: str, digest: Digest | None) -> bool:
-        while (path, digest) not in self._delivered and (run := next(self._unread_runs, None)):
+        """The runs are listed anew each time, since another may have ended and delivered meanwhile."""
+        unread = self._store.runs.finished(but=self._runs_read)
+        while (path, digest) not in self._delivered and (run := next(unread, None)):
+            self._runs_read.add(run.id)
             with suppress(Refused):
                 self._delivered.update((entry.path, entry.sha256) for entry in run.results)
         return (path, digest) in self._delivered

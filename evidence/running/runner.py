@@ -24,13 +24,14 @@ from evidence.records.cache import Decisions
 from evidence.records.canonical import Digest, digest_of, encode
 from evidence.records.identities import execution_fingerprint
 from evidence.records.names import OUTSIDE
+from evidence.records.results import result_entries
 from evidence.records.run import Manifest, NodeSummary, RunStatus
 from evidence.running.committing import Committer
 from evidence.running.manifests import Statement, graph_file, is_current, statement_of
 from evidence.running.opening import locate, open_pipeline
 from evidence.running.options import RunOptions
 from evidence.running.reports import Listener, NodeReport, RunReport
-from evidence.running.results import Delivery, result_entries
+from evidence.running.results import Delivery
 from evidence.running.scheduler import Scheduler
 from evidence.store import leases
 from evidence.store.runs import new_id, timestamp
@@ -77,7 +78,7 @@ class _Running:
         with self._stop.on_signals():
             nodes = scheduler.run()
         walk = scheduler.traversal.walk
-        results = result_entries(prepared.loaded.plan, walk.resolve)
+        results = result_entries(prepared.loaded.plan.results, walk.resolve)
         has_failed = walk.problems or any(node.status == "failed" for node in nodes.values())
         status: RunStatus = "interrupted" if self._stop.signal else "failed" if has_failed else "succeeded"
 

@@ -99,6 +99,8 @@ class Scheduler:
     def _reuse(self, visit: Visit, entry: Reusable) -> None:
         node, identity = visit.node, visit.identity
         trace, own = self._committer.reused(visit, entry), self._executed.get(identity.key)
+        if entry.folder.trace.run != self._committer.run_id:
+            own = None  # another process's entry stands in for what this one made and dropped
         if node.id in self._held and own:
             self.traversal.dropped.discard(node.id)
         summary = NodeSummary(

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import stat
 import sys
@@ -47,6 +48,10 @@ def write_all(descriptor: int, data: bytes) -> None:
     written = os.write(descriptor, data)
     while written < len(data):
         written += os.write(descriptor, memoryview(data)[written:])
+
+
+def is_temporary(name: str) -> bool:
+    return bool(re.fullmatch(r"\.tmp-[0-9a-f]{16}", name))
 
 
 @contextmanager

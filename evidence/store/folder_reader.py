@@ -50,6 +50,10 @@ class FolderReader:
         places = (sharded(f"{self.store_root}/objects", digest), f"{self.store_root}/located/{digest}")
         return next((place for place in places if os.path.isfile(place)), None)
 
+    def payload_size(self, digest: Digest) -> int | None:
+        path = self.payload_path(digest)
+        return os.path.getsize(path) if path else None
+
     def open_payload(self, digest: Digest) -> IO[bytes] | None:
         path = self.payload_path(digest)
         with suppress(*ABSENT):

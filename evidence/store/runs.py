@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -65,9 +65,11 @@ class Runs:
     def open(self, reference: str | None = None) -> Run:
         return Run(FolderReader(self.path(self.resolve(reference)), self.store_root))
 
-    def finished(self) -> Iterator[Run]:
+    def finished(self, but: Container[str] = ()) -> Iterator[Run]:
         """Those with a readable manifest, newest first."""
         for run_id in reversed(self.ids()):
+            if run_id in but:
+                continue
             if self.latest and self.latest.id == run_id:
                 yield self.latest
                 continue
