@@ -119,3 +119,18 @@ def test_checks_4_and_5_name_what_is_lost():
 def test_a_failure_that_ends_the_checks_keeps_the_earlier_ones(name, field, value, number):
     files = edited(name, put(field, value), edited(META, put("key", OTHER)))
     assert [failure.check for failure in check(files)] == [1, number]
+
+
+def test_one_remembered_digest_among_several_is_owned_up_to():
+    outputs = json.loads(entry()[INDEX])["files"]
+    outputs.append(outputs[-1] | {"path": "split/more.txt", "sha256": OTHER})
+    files = edited(INDEX, put("files", outputs))
+    files = edited(MANIFEST, put("outputs", [output["path"] for output in outputs]), files)
+    folder = EXECUTIONS.load(NODES["split"]["trace"])._replace(files=files)
+    result = check_entry(
+        NODES["split"]["key"],
+        EntryFiles(*map(files.get, NAMES)),
+        lambda digest: Found(digest, remembered=digest != OTHER),
+        lambda trace: folder,
+    )
+    assert result.remembered

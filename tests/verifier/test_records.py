@@ -9,6 +9,7 @@ from tests.verifier.frozen import FILES, FROZEN, OTHER, changed, record, run_of,
 
 MANIFEST, PROVENANCE, PLAN, GRAPH = "manifest.json", "provenance.json", "plan.json", "graph.snapshot.json"
 TRACE, INPUTS, OUTPUTS = (f"nodes/count/{n}.json" for n in ("trace", "inputs/index", "outputs/index"))
+SOURCES = "sources/index.json"
 CHAINED = [name for name in FILES if name != MANIFEST and not name.startswith("attachments/")]
 STRUCTURE = run_files(files_of(FROZEN / "without-artifacts"))
 
@@ -76,6 +77,8 @@ def test_a_trace_must_name_both_indexes():
         (MANIFEST, "nodes/extra", {"status": "skipped", "step": "spare"}, "list of nodes"),
         (MANIFEST, "nodes/spare.a", {"status": "skipped", "step": "spare"}, "list of nodes"),
         (MANIFEST, "nodes/spare/trace", OTHER, "account of skipped nodes"),
+        (MANIFEST, "nodes/spare/key", OTHER, "account of skipped nodes"),
+        (MANIFEST, "nodes/count/dropped", True, "account of dropped outputs"),
         (MANIFEST, "nodes/count/status", "failed", "status"),
     ],
 )
@@ -101,6 +104,12 @@ def test_the_nodes_of_a_fan_out(node, belongs):
         (TRACE, "status", "failed", "status"),
         (TRACE, "attempts", [], "status"),
         (MANIFEST, "nodes/count/status", "failed", "status"),
+        (TRACE, "attempts/0/failure", "it failed", "status"),
+        (TRACE, "attempts/0/exit_code", 1, "exit code"),
+        (TRACE, "run", "another", "run"),
+        (TRACE, "proof/backend", "other", "backend"),
+        (OUTPUTS, "files/0/kind", "Figure", "kind of output"),
+        (OUTPUTS, "files", record(OUTPUTS)["files"] * 2, "list of output paths"),
         (TRACE, "key", OTHER, "cache key"),
         (MANIFEST, "nodes/count/key", OTHER, "cache key"),
         (TRACE, "proof/adapter_version", 2, "cache key"),
@@ -158,3 +167,56 @@ def test_the_evidence_of_a_failure_is_whole():
 def test_an_input_or_result_that_nothing_gave(name, path, giver, field, value):
     found = findings(changed(name, f"files/0/{field}", value))
     assert f"inconsistent {name}: {path} is not what {giver} gave" in found
+
+
+def test_only_the_last_attempt_counts():
+    (last,) = record(TRACE)["attempts"]
+    assert findings(changed(TRACE, "attempts", [last | {"exit_code": 1, "failure": "once"}, last])) == []
+
+
+def test_decisions_for_other_nodes_than_were_executed():
+    assert findings(changed("decisions.json", "nodes", [])) == [
+        disagreement("decisions.json", "list of nodes")
+    ]
+
+
+def test_a_flawed_plan_or_list_of_sources_is_not_followed():
+    flawed = findings(changed(PLAN, "plan/nodes/0/arguments/0/1", ["source", "nowhere"]))
+    assert flawed[-1] == disagreement(PLAN, "list of references")
+    code = [entry for entry in record(SOURCES)["files"] if entry["role"] == "code"]
+    assert disagreement(SOURCES, "list of sources") in findings(changed(SOURCES, "files", code))
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "value", "path"),
+    [
+        (SOURCES, "files/0/size", -1, "words.txt"),
+        (SOURCES, "files/0/role", "folder", "words.txt"),
+        (OUTPUTS, "files/0/sha256", record(SOURCES)["files"][0]["sha256"], "count.tsv"),
+        ("nodes/split/outputs/index.json", "files/0/size", 1, "split"),
+    ],
+)
+def test_a_size_that_cannot_be_right(name, field, value, path):
+    expected = f"inconsistent {name}: {path} has a size that does not fit its digest"
+    assert expected in findings(changed(name, field, value))
+
+
+def test_an_empty_file_has_a_size():
+    assert findings(changed(SOURCES, "files/1/size", 0)) == []
+
+
+UNFED = f"inconsistent {TRACE}: its parameters or inputs are not those that the plan gives it"
+
+
+@pytest.mark.parametrize("is_chosen", [False, True])
+def test_parameters_that_the_plan_does_not_give(is_chosen):
+    folder = ["output", "split", "out"]
+    choice = ["choice", ["output", "wanted", "out"], folder, ["none"]]
+    files = changed(PLAN, "plan/nodes/0/arguments/0/1", choice if is_chosen else folder)
+    assert UNFED not in findings(files)
+    assert UNFED in findings(changed(PLAN, "plan/nodes/0/arguments/1/1", ["int", "3"], files))
+
+
+def test_results_that_the_plan_does_not_ask_for():
+    expected = "inconsistent outputs/index.json: does not hold the results that the plan asks for"
+    assert expected in findings(changed(PLAN, "plan/results/0/1", ["output", "split", "out"]))

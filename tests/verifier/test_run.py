@@ -1,5 +1,6 @@
 """A `Run` gives out what the run digest vouches for, and refuses the rest."""
 
+import io
 import json
 
 import pytest
@@ -117,6 +118,22 @@ def test_a_payload_is_given_only_whole():
     for data in (PAYLOADS[COUNT].upper(), PAYLOADS[COUNT] + b"x", PAYLOADS[COUNT][:-1]):
         finding = refusal(lambda data=data: run_of(payloads={COUNT: data}).payload(run.results[0]))
         assert finding == "altered results/count.tsv: does not match its recorded digest"
+
+
+def test_no_more_of_a_payload_is_read_than_shows_it_too_long():
+    class Endless(io.RawIOBase):
+        given = 0
+
+        def readinto(self, buffer):
+            assert self.given == 0
+            self.given = len(buffer)
+            return self.given
+
+    run, file = run_of(), Endless()
+    run.reader.open_payload = lambda digest: file
+    assert run.payload(run.outputs(run.trace("split"))[0]) is None
+    assert refusal(lambda: run.payload(run.results[0])).startswith("altered ")
+    assert file.given == run.results[0].size + 1
 
 
 def test_attachments_count_only_for_the_run_that_they_name():

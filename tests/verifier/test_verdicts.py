@@ -1,5 +1,6 @@
 """What `verify` concludes of whole runs and bundles."""
 
+import json
 import shutil
 
 import pytest
@@ -16,13 +17,15 @@ from tests.verifier.frozen import (
     OTHER,
     PAYLOADS,
     SIGNED,
+    MemoryReader,
     changed,
     digest_made_by,
     run_of,
     told,
     without,
 )
-from verify.bundles import sshsig
+from verify.bundles import reader, sshsig
+from verify.remembering import RememberingRun
 from verify.verification import examine, verify
 
 RUN = run_of()
@@ -91,7 +94,8 @@ def test_damage_leaves_no_answers():
         result = examine(run)
         assert (told(result.findings), result.answers, result.ok) == ([finding], None, False)
         assert result.present == PAYLOADS.keys() - {COUNT}
-    assert told(examine(run_of(without("plan.json"))).findings) == ["missing plan.json: is missing"]
+    lost = ["plan.json", "nodes/count/trace.json"]
+    assert told(examine(run_of(without(*lost))).findings) == [f"missing {name}: is missing" for name in lost]
 
 
 def test_a_run_that_is_swapped_after_it_was_opened():
@@ -169,3 +173,44 @@ def test_a_supplied_file_with_other_bytes_adds_to_the_findings(tmp_path):
     result = verify(str(FROZEN / "damaged/lost-payload.tar.zst"), from_dirs=[str(tmp_path)])
     assert [finding.code for finding in result.findings] == ["differs", "missing"]
     assert verify(str(SIGNED), from_dirs=[str(tmp_path)]).ok
+
+
+def test_a_remembering_run_keeps_what_was_checked():
+    run = RememberingRun(MemoryReader(dict(FILES)))
+    assert examine(run).ok
+    run.reader.files.clear()
+    assert run.trace("count").node_id == "count"
+
+
+def test_the_right_bytes_under_a_wrong_size(tmp_path):
+    store = shutil.copytree(FROZEN / "store", tmp_path / "store")
+    files = changed("sources/index.json", "files/1/size", 1)
+    for name in ("sources/index.json", "manifest.json"):
+        (store / "runs" / RUN.id / name).write_bytes(files[name])
+    expected = "inconsistent pipeline.py: does not have the size that the run records"
+    assert told(verify(store=str(store)).findings) == [expected]
+
+
+def test_a_record_that_the_container_refuses_is_named_by_its_place(monkeypatch):
+    monkeypatch.setattr(reader, "LARGEST_RECORD", len(FILES["plan.json"]) - 1)
+    assert "data/run/plan.json" in {finding.subject for finding in verify(str(SIGNED)).findings}
+
+
+def test_a_bijux_bundle(tmp_path):
+    manifest = {
+        "manifest_version": "run-manifest/v0.1",
+        "run_id": "r",
+        "status": "ok",
+        "graph_fingerprint": "g",
+    }
+    bundle = {"bundle_version": "export-bundle/v0.1", "export_mode": "manifest-only", "manifest": manifest}
+    bundle |= {"graph_snapshot": {}, "node_traces": {}, "outputs": {}}
+    path = tmp_path / "b.json"
+    path.write_text(json.dumps(bundle))
+    result = verify(str(path))
+    assert (*result[:5], result.answers.mode) == ([], "r", None, "ok", True, "manifest-only")
+    unexpected = f"unexpected run r: has no run digest, where {OTHER} was expected"
+    assert told(verify(str(path), expect=OTHER).findings) == [unexpected]
+    path.write_text(json.dumps(bundle | {"export_mode": "with-files"}))
+    result = verify(str(path))
+    assert ([finding.code for finding in result.findings], result.answers) == (["missing"], None)
