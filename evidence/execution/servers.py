@@ -17,10 +17,11 @@ SHELL_FLAGS = "-euo pipefail"
 
 # Bash runs an executable file that has no `#!` line by forking and resetting itself: a new shell in every
 # way that a script can see, without the cost of loading one.
+# If that file could not be written whole, or may not be executed, bash is loaded after all.
 BASH_SERVER = f"""
 bench=$PWD start=../start-$$
 echo 'set {SHELL_FLAGS}; . ../{COMMAND_FILE}' > start-$$ && command -p chmod +x start-$$
-[[ -x start-$$ ]] || start="$BASH $start"
+[[ -x start-$$ ]] || start="$BASH {SHELL_FLAGS} ../{COMMAND_FILE}"
 set -m
 while read -r folder; do
     cd "$bench/$folder" || exit
