@@ -4,7 +4,7 @@ VENV ?= .venv
 DEMO_VENV ?= .venv-demo
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test test-pythons test-user test-install lint reference bench
+.PHONY: demo mutants fixtures test test-pythons test-user test-install lint reference bench
 
 demo: $(DEMO_VENV)/.installed
 	PATH="$(abspath $(DEMO_VENV))/bin:$$PATH" scripts/demo build/demo
@@ -20,6 +20,23 @@ test-user: $(VENV)/.installed
 
 test-install: $(VENV)/.installed
 	PATH="$(BIN):$$PATH" scripts/test-install
+
+# The long passes cap each process at 4 GiB of data, and each test at half an hour.
+LONG := ulimit -d 4194304 && HYPOTHESIS_PROFILE=long $(BIN)/pytest -q -p tests.faults.tally --timeout 1800
+
+faults: $(VENV)/.installed
+	$(LONG) -n auto tests/faults $(PYTEST_ARGS)
+
+fuzz: $(VENV)/.installed
+	$(LONG) -n auto -m hypothesis $(PYTEST_ARGS)
+
+# mutmut is kept apart, since its dependencies would change those of the tests.
+mutants: $(VENV)/.installed
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --target $(VENV)/mutmut mutmut==3.10.0
+	PYTHONPATH=$(abspath $(VENV))/mutmut $(BIN)/python scripts/mutants.py $(FILES)
+
+fixtures: $(VENV)/.installed
+	$(BIN)/python -m scripts.freeze_fixtures $(if $(REPLACE),--replace)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

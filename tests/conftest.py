@@ -1,4 +1,5 @@
 import os
+import resource
 import shutil
 import subprocess
 from functools import cache
@@ -44,6 +45,16 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"nothing may skip in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def memory_cap(request):
+    """A fuzzed input that makes a parser ask for gigabytes fails its test. pytest-timeout caps the time."""
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    if request.node.get_closest_marker("hypothesis") and before[0] == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_DATA, (4 << 30, before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
 @pytest.fixture

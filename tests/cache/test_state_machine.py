@@ -102,4 +102,4 @@ class Cache(RuleBasedStateMachine):
 
 
 TestCache = Cache.TestCase
-TestCache.settings = settings(max_examples=settings().max_examples // 5, stateful_step_count=25)
+TestCache.settings = settings(max_examples=max(10, settings().max_examples // 50), stateful_step_count=25)

@@ -251,6 +251,7 @@ PIECES += [
 ]
 
 
+@pytest.mark.hypothesis
 @pytest.mark.parametrize("name", ["a.tex", "a.md"])
 def test_any_text_is_read_or_refused(paper, name):
     @given(st.lists(st.sampled_from(PIECES), max_size=30))
