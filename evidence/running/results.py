@@ -9,11 +9,13 @@ from evidence.errors import EvidenceError, Refused
 from evidence.records.canonical import Digest
 from evidence.records.names import split_extension
 from evidence.records.node import Entry
+from evidence.running.leftovers import Leftover
 from evidence.store import leases
 from evidence.store.files import is_temporary, names_in, remove, temporary_sibling
 from evidence.store.hashing import hash_stream
 from evidence.store.store import Store
 from evidence.store.trees import is_executable
+from evidence.wording import listing
 
 
 class Delivery:
@@ -38,6 +40,20 @@ class Delivery:
             elif entry.executable and not is_executable(status := os.stat(self._place(entry.path))):
                 os.chmod(self._place(entry.path), status.st_mode | 0o111)
         self._sweep({os.path.dirname(entry.path) for entry in entries if entry.sha256})
+
+    def withdraw(self, leftovers: Sequence[Leftover]) -> None:
+        """Earlier results must not pass for this run's. Only what would mislead, and is stored, goes."""
+        removed, left = [], []
+        for path, is_superseded in leftovers:
+            if is_superseded and self._is_ours(path):
+                remove(self._place(path))
+                removed.append(path)
+            elif os.path.isfile(self._place(path)):
+                left.append(path)
+        if removed:
+            self.notices.append(f"removed, since only an earlier run gave them: {listing(removed)}")
+        if left:
+            self.notices.append(f"left in place, but not results of this run: {listing(left)}")
 
     def _sweep(self, folders: set[str]) -> None:
         """Remove the half-made copies that a killed run left, unless a live one may be writing them."""

@@ -27,6 +27,7 @@ from evidence.records.names import OUTSIDE
 from evidence.records.results import result_entries
 from evidence.records.run import Manifest, NodeSummary, RunStatus
 from evidence.running.committing import Committer
+from evidence.running.leftovers import leftovers
 from evidence.running.manifests import Statement, graph_file, is_current, statement_of
 from evidence.running.opening import locate, open_pipeline
 from evidence.running.options import RunOptions
@@ -90,6 +91,8 @@ class _Running:
         )
         delivery = Delivery(prepared.project.root, prepared.store, prepared.sources.locations)
         delivery.deliver(results)
+        if status == "succeeded" and not (current or self._options.until):
+            delivery.withdraw(leftovers(self._runs.finished(but={run_id}), prepared.loaded, results))
         for notice in (later := [*walk.problems, *delivery.notices]):
             self._listener.notice(notice)
         return RunReport(
