@@ -21,6 +21,7 @@ from evidence.shell.template import parse
 from evidence.store.memo import Memo, stamp_of
 from evidence.store.trees import companions_of, walk_tree
 from evidence.toolchain.toolchain import Toolchain
+from evidence.toolchain.wrappers import ShellScript
 
 T = TypeVar("T", Tool, Package)
 
@@ -77,14 +78,13 @@ def observe(job: Job, site: Site, seen: Seen, toolchain: Toolchain, memo: Memo) 
         )
         tools, packages = [*tools, *more_tools], [*packages, *more_packages]
 
-    named = [
-        path for command in commands if _MIGHT_HOLD_PATH.search(command) for path in survey(command).paths
-    ]
+    variables = {name: job.variables[name] for name in job.step.definition.env if name in job.variables}
+    named = [path for command in commands for path in _named_paths(command, variables)]
     # In a step, the project's path leads to the snapshot; and one part alone, "/data", is likely a suffix.
     spelled = (path for path in job.notes.paths if not path.startswith(PROJECT) and path.rfind("/") > 0)
     named += [unmask(path, site.project) for path in spelled]
     named += [path for location in scripts.values() for path in _quoted_paths(location)]
-    named += [job.variables.get(name, "") for name in job.step.definition.env]
+    named += variables.values()
     if not (tools or packages or named or seen.report.read):
         return None
     mask = path_masker(site.project).text
@@ -95,6 +95,14 @@ def observe(job: Job, site: Site, seen: Seen, toolchain: Toolchain, memo: Memo) 
         files=sorted((NamedDigest(mask(path), digest) for path, digest in files), key=lambda file: file.name),
     )
     return None if observed == Environment() else observed
+
+
+def _named_paths(command: str, variables: dict[str, str]) -> list[str]:
+    """`$DATA/x` counts by itself, since its folder does not if the step also writes there."""
+    paths = survey(command).paths if _MIGHT_HOLD_PATH.search(command) else []
+    if "$" in command and (paths or variables):
+        return paths + ShellScript(command, variables).paths(".")
+    return paths
 
 
 def _quoted_paths(script: str) -> list[str]:

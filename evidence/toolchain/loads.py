@@ -1,4 +1,4 @@
-"""The packages that Python and R code load, read from its text.
+"""The packages that Python and R code load, and the commands that it starts, read from its text.
 
 Patterns serve better than parsers here: the code may be for another version of the language, or hold a
 notebook's magics. A name too many costs nothing, since only installed packages are recorded.
@@ -23,6 +23,11 @@ _R_INDIRECT_LOAD = re.compile(
     rf"character\.only|,\s*+(?:FUN\s*+=\s*+)?{_R_LOADERS}\s*+[,)]|Namespace\(\s*+\w"
 )
 _R_QUOTED_NAME = re.compile(rf"""["']({_R_NAME})["']""")
+_STARTED = re.compile(
+    r"(?:\bsubprocess\.\w++|\b(?:system2?|[Pp]open|pipe|check_call|check_output))\("
+    r"(?:\s*+(?:\w++\s*+=|[\w.]*+\(|\[)){0,3}\s*+[fr]?"  # `args=[`, `paste(`, `shlex.split(`
+    r"""(?:"([^"\n]++)"|'([^'\n]++)')"""
+)
 
 
 def _without_comments(code: str) -> str:
@@ -48,3 +53,8 @@ def r_loads(code: str) -> set[str]:
     if _R_INDIRECT_LOAD.search(code):
         names.update(_R_QUOTED_NAME.findall(code))
     return names
+
+
+def started_commands(code: str) -> list[str]:
+    """The start of each command that Python or R code spells out where it runs it."""
+    return [double or single for double, single in _STARTED.findall(_without_comments(code))]

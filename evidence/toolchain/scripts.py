@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from evidence.shell.launchers import program_name
 from evidence.shell.syntax import END, Command
-from evidence.toolchain.loads import python_imports, r_loads
+from evidence.toolchain.loads import python_imports, r_loads, started_commands
 from evidence.toolchain.makefiles import shell_commands
 from evidence.toolchain.notebooks import kernel_commands, read_notebook
 from evidence.toolchain.probe import Probe
@@ -121,6 +121,8 @@ class Reach:
         loads = self.loads[language, interpreter]
         for code in [*arguments, *command.stdin, *scripts]:
             loads |= find(code)
+            for started in started_commands(code):
+                self._read_shell(started)
         if language == "python" and (module := _module_run(arguments)):
             loads.add(module[0])
             if module[0] in _NOTEBOOK_RUNNERS:

@@ -15,6 +15,7 @@ _MAX_INDIRECTIONS = 6
 _MAX_WORD_LENGTH = 4096
 _UNKNOWN = EXPANSION + END
 _LEADING_UNKNOWN = re.compile(f"^{_UNKNOWN}(?=/)")
+_LOOP = re.compile(r"\bfor[ \t]++(\w++)[ \t]++in[ \t]++([\w./+ \t-]{1,500}+)(?=[;\n])")
 
 
 class ShellScript:
@@ -24,6 +25,8 @@ class ShellScript:
         for word in dict.fromkeys(self._script.words):
             if assignment := ASSIGNMENT.match(word):
                 self._values[assignment[1]].append(word[assignment.end() :])
+        for name, items in _LOOP.findall(text):
+            self._values[name] += items.split()
 
     def commands(self) -> list[Command]:
         """With `$python fit.py` given once for each value of `python`."""

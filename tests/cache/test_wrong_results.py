@@ -312,3 +312,84 @@ def test_a_project_may_have_modules_named_like_this_products(project):
 def test_a_moved_project_is_still_current(pair):
     pair.root = shutil.move(pair.root, pair.root.parent / "elsewhere")
     assert pair.run()["current"]
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "command"),
+    [
+        ("s.py", "import subprocess; subprocess.run(['speak', '-x'])", "python s.py"),
+        ("s.py", "import os; os.system(f'true | speak {1}')", "python s.py"),
+        ("s.sh", 'for tool in speak true; do "$tool"; done', "bash s.sh"),
+        pytest.param("s.R", 'system(paste("speak", 1))', "Rscript s.R", marks=pytest.mark.needs("Rscript")),
+    ],
+)
+def test_a_program_that_a_staged_script_starts(project, name, script, command):
+    project.tool("speak", "echo one")
+    project.write(name, script)
+    one_step(project, f"return ev.sh('{command} > {{out}}')", f"files=['{name}']")
+    project.run()
+    project.tool("speak", "echo two")
+    assert list(project.why("work")) == ["tool speak"]
+
+
+def test_what_the_workers_of_a_pool_start_and_read(project):
+    project.tool("speak", "echo one")
+    table = project.write("../elsewhere/table.txt", "a")
+    prelude = (
+        "import multiprocessing, subprocess\n"
+        "def task(path): return subprocess.check_output(['speak'], text=True) + open('/' + path).read()"
+    )
+    body = "return multiprocessing.get_context('fork').Pool(1).map(task, [path])"
+    one_step(project, body, "", "path: str", repr(str(table.resolve())[1:]), prelude, "list")
+    project.run()
+    assert project.ran() == set()
+    project.tool("speak", "echo two")
+    assert project.ran() == {"work"}
+    table.write_text("b")
+    assert project.ran() == {"work"}
+
+
+def test_a_file_read_through_a_variable_from_a_folder_that_the_step_also_writes(project):
+    table = project.write("../elsewhere/table.txt", "a")
+    project.env["DATA"] = str(table.parent)
+    one_step(project, """return ev.sh('date >> $DATA/log; cat "$DATA/table.txt" > {out}')""", "env=['DATA']")
+    project.run()
+    assert project.ran() == set()
+    table.write_text("b")
+    assert project.ran() == {"work"}
+
+
+SHRINKING = """
+    @ev.step()
+    def names(count: int) -> list:
+        return list("abc"[:count])
+    @ev.step()
+    def many(count: int) -> bool:
+        return count > 1
+    @ev.step()
+    def each(name: str) -> File:
+        return ev.sh("echo {name} > {out}")
+    @ev.step()
+    def indexed(count: int) -> File:
+        return ev.sh("echo {count} > {out}; [ {count} = 1 ] || echo index > {out}.idx")
+    @ev.pipeline
+    def main(count: int = 3):
+        return {
+            "each": ev.map(each, over=names(count), as_="name"),
+            "maybe": ev.branch(many(count), indexed(count), None),
+            "x.bam": indexed(count),
+            f"named{count}": indexed(count),
+        }
+    """
+
+
+def test_results_that_only_an_earlier_run_gave(project):
+    project.pipeline(SHRINKING)
+    project.run()
+    project.write("results/each/each.c.txt", "edited")
+    project.run("--set", "count=1", "--until", "names")
+    assert (project.root / "results/maybe").exists()
+    done = project.cli("run", "--set", "count=1")
+    files = {path.name for path in (project.root / "results").rglob("*") if path.is_file()}
+    assert files == {"each.a.txt", "each.c.txt", "x.bam", "named1", "named3", "named3.idx"}
+    assert "not results of this run: results/each/each.c.txt, results/named3 and" in done.stderr
