@@ -21,7 +21,7 @@ from evidence.records.plan import FanOut
 from evidence.records.values import Arguments, Value, leaves, tag
 
 _PRODUCT = os.path.dirname(os.path.dirname(__file__))
-_HARMLESS_PATHS = ("/", "/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
+_HARMLESS_PATHS = ("/", "/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/tmp", "/var/tmp")
 
 
 class Call(NamedTuple):
