@@ -4,7 +4,7 @@ VENV ?= .venv
 DEMO_VENV ?= .venv-demo
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo mutants fixtures test test-pythons test-user test-install lint reference bench
+.PHONY: demo faults fuzz mutants fixtures test test-pythons test-user test-install lint reference bench
 
 demo: $(DEMO_VENV)/.installed
 	PATH="$(abspath $(DEMO_VENV))/bin:$$PATH" scripts/demo build/demo
