@@ -21,7 +21,7 @@ def tool_advice(tool: Tool, origin: Origin | None) -> str:
         return "put it at that path" if "/" in tool.name else "install it, and put it on PATH"
     if origin.manager == "debian":
         return f"apt-get install {origin.package} (the run had {origin.version})"
-    return f"micromamba install '{origin.package}={origin.version}'"
+    return f"micromamba install '{origin.package}={origin.version}', which --rebuild-env does for you"
 
 
 def package_advice(package: Package) -> str:

@@ -50,7 +50,9 @@ def audit_verdict(trials: Trials) -> NodeAudit:
         return NodeAudit("not reproducible", message)
 
     runs = (
-        "in two new runs and the retained one" if retained else "in two new runs (the run's own was not kept)"
+        "in two new runs and the retained one"
+        if retained
+        else "in two new runs (the run's own cannot be compared)"
     )
     files = twice.files + (retained.files if retained else [])
     rules = sorted(

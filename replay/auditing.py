@@ -56,7 +56,7 @@ def audit(
         workshop = Workshop(ref, run, verification, scope, options, listener, stack)
         if workshop.findings:
             raise Refused(workshop.findings)
-        found = _Auditing(workshop).verdicts([node_id for node_id in scope.nodes if node_id in set(chosen)])
+        found = _Auditing(workshop).verdicts(set(chosen))
         if workshop.protection.level != "none" and (
             harm := list(harm_to_source(ref, run, verification, options))
         ):
@@ -77,9 +77,10 @@ class _Auditing:
         self._workshop = workshop
         self._first: dict[str, Repeated] = {}
 
-    def verdicts(self, chosen: list[str]) -> dict[str, NodeAudit]:
+    def verdicts(self, wanted: set[str]) -> dict[str, NodeAudit]:
         """The first round also makes again the inputs that the evidence lacks, for all three."""
         workshop = self._workshop
+        chosen = [node_id for node_id in workshop.scope.nodes if node_id in wanted]
         first = Round(list(workshop.scope.nodes), "first run", fresh=True, keeps_outputs=True)
         self._first = {repeated.node_id: repeated for repeated in self._results(first)}
         time.sleep(SECONDS_APART)
@@ -94,8 +95,8 @@ class _Auditing:
             found[other.node_id] = replace(found[other.node_id], remark=workshop.masker.text(remark))
         return {node_id: found[node_id] for node_id in chosen}
 
-    def _results(self, wanted: Round) -> Iterator[Repeated]:
-        with closing(repeat(self._workshop, wanted)) as results:
+    def _results(self, one: Round) -> Iterator[Repeated]:
+        with closing(repeat(self._workshop, one)) as results:
             yield from results
 
     def _verdict(self, second: Repeated) -> NodeAudit:

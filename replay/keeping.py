@@ -1,4 +1,4 @@
-"""A replay's own evidence: its record, and the logs and files of each node that did not come out the same."""
+"""A replay's own evidence: its record, the steps' logs, and both sides of each file that differs."""
 
 import os
 import shutil

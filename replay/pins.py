@@ -37,6 +37,8 @@ class Pins(NamedTuple):
     pins: list[Pin]
     beyond: list[str]
     """What cannot be rebuilt, each with the reason."""
+    unpackaged: list[str]
+    """Tools of no known package. A Python package may turn out to install them."""
 
     def of(self, manager: str) -> list[Pin]:
         return [pin for pin in self.pins if pin.manager == manager]
@@ -51,9 +53,10 @@ def pins_for(
     pythons += [tool.version for name, tool in tools.items() if _PYTHON_TOOL.fullmatch(name)]
     has_conda_r = any(origins[name].manager == "conda" for name in ("R", "Rscript") if name in origins)
     packages = dict.fromkeys(package for environment in environments for package in environment.packages)
+    others = [name for name in tools if not _PYTHON_TOOL.fullmatch(name)]
     wishes = [
         *(_package(package, has_conda_r) for package in packages),
-        *(_tool(name, origins.get(name)) for name in tools if not _PYTHON_TOOL.fullmatch(name)),
+        *(_tool(name, origins[name]) for name in others if name in origins),
         *(wish for name, content in locks.items() for wish in _locked(name, content)),
     ]
     chosen: dict[tuple[str, str], Pin] = {}
@@ -66,7 +69,9 @@ def pins_for(
         ).version != pin.version:
             beyond.append(f"{pin} ({first} is installed instead)")
     minor = next((match[0] for match in map(_MINOR.match, pythons) if match), None)
-    return Pins(minor, sorted(chosen.values()), list(dict.fromkeys(beyond)))
+    return Pins(
+        minor, sorted(chosen.values()), list(dict.fromkeys(beyond)), [n for n in others if n not in origins]
+    )
 
 
 def _package(package: Package, has_conda_r: bool) -> Pin | str:
@@ -79,12 +84,10 @@ def _package(package: Package, has_conda_r: bool) -> Pin | str:
     return f"R package {package.name} {package.version} (R did not come from conda)"
 
 
-def _tool(name: str, origin: Origin | None) -> Pin | str:
-    if origin and origin.manager == "conda":
+def _tool(name: str, origin: Origin) -> Pin | str:
+    if origin.manager == "conda":
         return Pin("conda", origin.package, origin.version)
-    return (
-        f"{name} (Debian's {origin.package} {origin.version})" if origin else f"{name} (of no known package)"
-    )
+    return f"{name} (Debian's {origin.package} {origin.version})"
 
 
 def _locked(name: str, content: bytes) -> list[Pin | str]:

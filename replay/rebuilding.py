@@ -18,7 +18,7 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 import evidence
-from evidence.store.files import remove
+from evidence.store.files import names_in, remove
 from evidence.wording import count, listing
 from replay.installations import installation_of
 from replay.pins import Pin, Pins
@@ -56,6 +56,10 @@ class Rebuilder:
         conda = self._conda(wanted.of("conda")) if wanted.of("conda") else None
         python = (
             self._python(wanted.python, wanted.of("python")) if wanted.python or wanted.of("python") else None
+        )
+        commands = names_in(os.path.dirname(python)) if python else []
+        self._beyond += (
+            f"{name} (of no known package)" for name in wanted.unpackaged if name not in commands
         )
         remarks = [f"Rebuilt in a throwaway environment: {_all(self._installed) or 'nothing'}."]
         if self._beyond:

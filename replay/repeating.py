@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from evidence.errors import EvidenceError
 from evidence.execution.dispatch import Dispatcher
-from evidence.execution.job import Feed, Job, Outcome
+from evidence.execution.job import Feed, Outcome
 from evidence.records.canonical import Digest
 from evidence.records.node import Entry
 from evidence.records.values import Arguments
@@ -76,13 +76,16 @@ class _Repetition:
         self._started: dict[str, list[str]] = {}
 
     def results(self) -> Iterator[Repeated]:
+        shelf, nodes = self._workshop.shelf, self._workshop.scope.nodes
+        shelf.reserve(entry for node_id in self._round.nodes for entry in nodes[node_id].inputs)
         for count, repeated in enumerate(self._ended(), start=1):
             self._workshop.listener.progress(self._round.task, count, len(self._round.nodes))
             yield repeated
+            shelf.release(nodes[repeated.node_id].inputs)
             self._settle(repeated)
 
     def _ended(self) -> Iterator[Repeated]:
-        dispatcher, shelf = self._dispatcher, self._workshop.shelf
+        dispatcher = self._dispatcher
         self._workshop.listener.progress(self._round.task, 0, len(self._round.nodes))
         while self._ready or dispatcher:
             while self._ready and len(self._started) < dispatcher.executor.width:
@@ -97,11 +100,6 @@ class _Repetition:
                         f"the cluster could not run {job.node_id}: {outcome.failure}", "try again"
                     )
                 yield Repeated(job.node_id, outcome, job.objects, self._started.pop(job.node_id))
-                shelf.give_back(self._retained(job))
-
-    def _retained(self, job: Job) -> list[Entry]:
-        inputs = self._workshop.scope.nodes[job.node_id].inputs
-        return [entry for entry in inputs if entry.sha256 in self._workshop.shelf.present]
 
     def _start(self, node_id: str) -> Repeated | None:
         """Gives its result at once if an input is not to be had."""
@@ -120,7 +118,7 @@ class _Repetition:
         feeds = [
             Feed(replace(entry, sha256=feed.entry.sha256, size=feed.entry.size), feed.location)
             if (feed := found.get(entry.path))
-            else Feed(entry, entry.sha256 and shelf.take(entry))
+            else Feed(entry, entry.sha256 and shelf.path(entry))
             for entry in inputs
         ]
         self._started[node_id] = unlike
@@ -138,15 +136,12 @@ class _Repetition:
 
     def _settle(self, repeated: Repeated) -> None:
         node_id = repeated.node_id
-        if not self._round.earlier:
-            self._done[node_id] = repeated
         for consumer in self._consumers[node_id]:
+            self._done[node_id] = repeated
             self._awaited[consumer] -= 1
             if not self._awaited[consumer]:
                 self._ready.append(consumer)
         for used in () if self._round.keeps_outputs else (node_id, *self._needs[node_id]):
             self._users[used] -= 1
-            if not self._users[used] and (
-                objects := (repeated if used == node_id else self._done[used]).objects
-            ):
-                remove(objects)
+            if not self._users[used]:
+                remove((repeated if used == node_id else self._done.pop(used)).objects)

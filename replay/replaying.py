@@ -43,6 +43,7 @@ def replay(
             replaying.perform(stack)
         except Refused as refusal:
             replaying.findings += refusal.findings
+            replaying.remarks += filter(None, [refusal.fix])
         return replaying.conclude()
 
 
@@ -51,6 +52,7 @@ class _Replaying:
 
     def __init__(self, ref: str | None, options: ReplayOptions, listener: Listener) -> None:
         self.findings: list[Finding] = []
+        self.remarks: list[str] = []
         self._ref, self._options, self._listener, self._id = ref, options, listener, new_id()
         self._run: Run | None = None
         self._is_verified = False
@@ -64,8 +66,10 @@ class _Replaying:
         self._is_verified = True
         scope = admitted_scope(run, verification, options)
         workshop = self._workshop = Workshop(ref, run, verification, scope, options, listener, stack)
+        self.remarks += workshop.rebuilt.remarks
         if workshop.findings:
             raise Refused(workshop.findings)
+        self.remarks += _remarks(workshop)
         judging = self._judging = Judging(workshop, Keeper(f"{workshop.places.store}/replays/{self._id}"))
         try:
             with closing(repeat(workshop, Round(list(scope.nodes), "replaying"))) as results:
@@ -108,7 +112,7 @@ class _Replaying:
             drift=drift,
             nodes=nodes,
             findings=[Finding(f.code, mask(f.subject), mask(f.message)) for f in self.findings],
-            remarks=list(map(mask, _remarks(workshop))) if workshop else [],
+            remarks=list(map(mask, self.remarks)),
             first_diverged=next((n for n in in_scope if nodes[n].verdict == "different"), None),
         )
 
@@ -130,7 +134,6 @@ def _remarks(workshop: Workshop) -> Iterator[str]:
         yield f"From outside the evidence, matched by digest: {listing(supplied, len(supplied))}."
     if remade := sorted({producer for producers in scope.waits_for.values() for producer in producers}):
         yield f"Outputs that the evidence leaves out are made again, to feed later nodes: {listing(remade)}."
-    yield from workshop.rebuilt.remarks
     observed = {node_id: node.trace.observed for node_id, node in scope.nodes.items()}
     if outside := {node_id: seen.files for node_id, seen in observed.items() if seen and seen.files}:
         files = sorted({file.name for files in outside.values() for file in files})

@@ -81,6 +81,7 @@ class _Enclosure:
     def __init__(self, sandbox: Sandbox, stop: Stop) -> None:
         self._sandbox = sandbox
         self._stop = stop
+        self._scratch = ["/dev", *sandbox.view.scratch()]
         self._wardens: dict[tuple[object, ...], _Warden] = {}
 
     def run(self, command: list[str], launch: Launch) -> Ending:
@@ -108,7 +109,7 @@ class _Enclosure:
             variables=[
                 os.fsencode(f"{n}={v}") for n, v in {**launch.variables, "XDG_CACHE_HOME": CACHE}.items()
             ],
-            scratch=["/dev", *self._sandbox.view.scratch()],
+            scratch=self._scratch,
         )
         answer = None
         try:

@@ -27,10 +27,13 @@ class Shelf:
         self._copied: set[Digest] = set()
         os.makedirs(folder)
 
-    def take(self, entry: Entry) -> str:
-        """A file for staging, which checks its bytes. Give it back afterwards."""
+    def reserve(self, entries: Iterable[Entry]) -> None:
+        """A copy stays from its first use until every reservation of it is released."""
+        self._users.update(entry.sha256 or "" for entry in entries)
+
+    def path(self, entry: Entry) -> str:
+        """For staging, which checks the bytes."""
         digest = entry.sha256 or ""
-        self._users[digest] += 1
         if not self._copies_all and (path := self._in_place(digest)):
             return path
         if digest not in self._copied:
@@ -47,20 +50,21 @@ class Shelf:
         def locate(entry: Entry) -> str | None:
             digest = entry.sha256 or ""
             if digest in self.present and digest not in paths:
-                paths[digest] = self.take(entry)
+                self.reserve([entry])
+                paths[digest] = self.path(entry)
                 taken.append(entry)
                 if digest not in self._copied:
                     self._require(entry, hash_file(paths[digest]))
             return paths.get(digest)
 
         yield locate
-        self.give_back(taken)
+        self.release(taken)
 
     def open_checked(self, entry: Entry) -> IO[bytes]:
         with self.locating({}) as locate:
             return open(locate(entry) or "", "rb")
 
-    def give_back(self, entries: Iterable[Entry]) -> None:
+    def release(self, entries: Iterable[Entry]) -> None:
         for digest in (entry.sha256 or "" for entry in entries):
             self._users[digest] -= 1
             if not self._users[digest] and digest in self._copied:

@@ -54,12 +54,16 @@ def _beyond_telling(was: list[Entry], now: list[Entry], grounds: Grounds) -> dic
     """
     by_path = {entry.path: entry for entry in now}
     trial = compare_outputs(was, now, lambda entry: grounds.locate(by_path[entry.path]), grounds.declared)
-    ports = {entry.path: entry.port for entry in was}
+    is_declared = {
+        entry.path: entry.port in grounds.declared
+        and entry.executable == by_path.get(entry.path, entry).executable
+        for entry in was
+    }
     detail = "its digest differs and the recorded bytes are left out, so what it feeds is judged instead"
     return {
         file.path: replace(file, verdict="not-compared", rule=LEFT_OUT, detail=detail)
         for file in trial.files
         if file.path in grounds.passed_on
         and file.replayed not in (None, file.recorded)
-        and (file.verdict == "equal" or ports[file.path] in grounds.declared)
+        and (file.verdict == "equal" or is_declared[file.path])
     }

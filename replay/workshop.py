@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from msgspec.structs import replace
 
 from evidence.cluster.starting import Cluster, start_executor
+from evidence.errors import EvidenceError, Refused
 from evidence.execution.bench import Equipment
 from evidence.execution.executors import Executor
 from evidence.execution.job import Feed, Job, Site
@@ -72,7 +73,12 @@ class Workshop:
         if not (self._is_trusted or self.protection.sandbox):
             self.findings.append(distrust(self.protection))  # not even a tool's version may be asked for
         elif not (options.rebuild_env and self.findings):
-            self._survey()
+            try:
+                self._survey()
+            except Refused:
+                raise
+            except EvidenceError as error:  # such as an interpreter that does not start
+                self.findings.append(Finding("no-tool", "this host", f"{error.problem}; {error.fix}"))
 
     def _absent_secrets(self, needs: Mapping[str, list[str]]) -> Iterator[Finding]:
         for name in sorted({name for names in needs.values() for name in names}):

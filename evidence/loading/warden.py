@@ -15,13 +15,14 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import NoReturn
 
 import msgspec
 
 from evidence.execution.supervision import Ending, Stop, supervise
 
 _PR_SET_DUMPABLE = 4
-_CANNOT_START = 126
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 
 
 class Order(msgspec.Struct):
@@ -44,9 +45,7 @@ class Answer(msgspec.Struct):
 def main() -> None:
     if os.getpid() != 1:
         sys.exit("this ends every process that it can see, so it runs only as the first of a sandbox")
-    prctl = ctypes.CDLL(None).prctl
-    if prctl(_PR_SET_DUMPABLE, 0):
-        sys.exit("cannot keep steps from tracing this process")
+    _prctl(_PR_SET_DUMPABLE, 0)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # process 1 gets only the signals that it handles
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     orders, answers = os.fdopen(os.dup(0), "rb"), os.dup(1)
@@ -57,17 +56,12 @@ def main() -> None:
     for line in orders:
         order = msgspec.json.decode(line, type=Order)
         before = _files_in(order.scratch)
-        if (pid := os.fork()) == 0:
-            status = _CANNOT_START
-            try:
-                os.close(orders.fileno())
-                os.close(answers)
-                prctl(_PR_SET_DUMPABLE, 1)
-                status = _step(order, python_step)
-            except OSError as error:
-                print(error, file=sys.stderr, flush=True)
-            finally:
-                os._exit(status)
+        os.chdir(order.folder)
+        if order.command:
+            pid = _spawn(order.command, order)
+        elif (pid := os.fork()) == 0:
+            _become_step(order, python_step, [orders.fileno(), answers])
+        os.chdir("/")
         ending = _see_out(pid, order.deadline, orders.fileno())
         os.write(answers, msgspec.json.encode(Answer(ending, _files_in(order.scratch) != before)) + b"\n")
     os._exit(0)
@@ -81,23 +75,45 @@ def _warmed() -> Callable[[], int]:
     return partial(run_forked, warm_up(root, modules))
 
 
-def _step(order: Order, python_step: Callable[[], int] | None) -> int:
-    os.setsid()
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    for target, log in enumerate(order.logs, start=1):
-        descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        os.dup2(descriptor, target)
-        os.close(descriptor)
-    os.chdir(order.folder)
-    variables = {name: value for name, _, value in (each.partition(b"=") for each in order.variables)}
-    if order.command:
-        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(ignored_by_python, signal.SIG_DFL)
-        os.execve(order.command[0], order.command, variables)
-    assert python_step
-    os.environb.update(variables)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    return python_step()
+def _variables(order: Order) -> dict[bytes, bytes]:
+    return {name: value for name, _, value in (each.partition(b"=") for each in order.variables)}
+
+
+def _spawn(command: list[str], order: Order) -> int:
+    logs = [(os.POSIX_SPAWN_OPEN, to, log, _APPEND, 0o600) for to, log in enumerate(order.logs, start=1)]
+    return os.posix_spawn(
+        command[0],
+        command,
+        _variables(order),
+        file_actions=logs,
+        setsid=True,
+        setsigmask=[],
+        setsigdef=[signal.SIGPIPE, signal.SIGXFSZ],  # Python ignores them
+    )
+
+
+def _become_step(order: Order, python_step: Callable[[], int] | None, private: list[int]) -> NoReturn:
+    status = 1
+    try:
+        assert python_step
+        os.setsid()
+        for descriptor in private:
+            os.close(descriptor)
+        for target, log in enumerate(order.logs, start=1):
+            os.dup2(descriptor := os.open(log, _APPEND, 0o600), target)
+            os.close(descriptor)
+        _prctl(_PR_SET_DUMPABLE, 1)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        os.environb.update(_variables(order))
+        status = python_step()
+    finally:
+        os._exit(status)
+
+
+def _prctl(option: int, value: int) -> None:
+    if ctypes.CDLL(None, use_errno=True).prctl(option, ctypes.c_ulong(value)):
+        raise OSError(ctypes.get_errno(), "prctl failed")
 
 
 def _see_out(pid: int, deadline: float | None, orders: int) -> Ending:

@@ -1,5 +1,6 @@
 """`evidence audit`"""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from textwrap import indent
@@ -8,6 +9,7 @@ import click
 import msgspec
 
 from evidence.cluster.settings import Slurm
+from evidence.errors import UsageError
 from evidence.wording import count
 from evidence_cli import options
 from evidence_cli.repeating import MOST_SHOWN, display, drift_text, sandbox_and_trust
@@ -38,6 +40,9 @@ def command(
     slurm: Slurm | None,
 ) -> Reply:
     """Run each NODE (an id or a step; all by default) twice more, as recorded, to see whether it repeats."""
+    for name in nodes:
+        if run is None and os.path.exists(name) and (name.endswith((".zip", ".zst")) or "/" in name):
+            raise UsageError(f"{name} is a path, not a node", f"to audit a bundle, give --run {name}")
     chosen = ReplayOptions(
         nodes, sandbox, trust, from_dirs, jobs=jobs, store=store, work_dir=work_dir, slurm=slurm
     )

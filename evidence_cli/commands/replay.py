@@ -62,6 +62,8 @@ def command(
         check_destination(page)
     with display() as listener:
         report = replay(run, chosen, listener)
+    if run is None and report.record.run is None:
+        note("No bundle was named, so the latest run here was looked for. For a bundle: evidence replay PATH")
     if page:
         _write_page(page, run, chosen, report)
     document = msgspec.to_builtins(report.record) | {"path": report.folder, "kept": report.kept}
@@ -95,11 +97,11 @@ def _lines(report: ReplayReport, is_rebuilt: bool) -> Iterator[str]:
     if report.folder:
         yield from (f"  {heading:<10} {text}" for heading, text in _summary(report))
         return
-    yield from (f"  {remark}" for remark in record.remarks if remark.startswith("Not rebuilt"))
+    yield from (f"  {remark}" for remark in record.remarks)
     if record.replay_class in ("incomplete-evidence", "cannot-run"):
         yield "Nothing was run."
-    if not is_rebuilt and any(finding.code in ("no-package", "no-tool") for finding in record.findings):
-        yield "--rebuild-env installs Python and conda packages for you, in a throwaway environment."
+    if not is_rebuilt and any(finding.code == "no-package" for finding in record.findings):
+        yield "--rebuild-env installs Python packages for you, in a throwaway environment."
 
 
 def _summary(report: ReplayReport) -> Iterator[tuple[str, str]]:

@@ -117,6 +117,7 @@ def test_what_cannot_be_audited_is_refused(project):
     with pytest.raises(Refused, match="holds no run"):
         audit(None, options)
     one_command(project, "exit 1; : {out}")
+    assert "give --run ../b.zip" in project.cli("audit", f"../{export(project).name}", code=2).stderr
     with pytest.raises(UsageError, match="no output"):
         audit(None, options)
 

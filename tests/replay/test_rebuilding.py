@@ -55,9 +55,9 @@ def test_what_cannot_be_rebuilt_is_listed():
         Package("r", "MASS", "7.3-58"),
         Package("python", "x", "2"),
     ]
-    wanted, beyond = pins(*packages, tools=["bwa", "mafft", "python3", "mine"], origins=origins)
+    wanted, beyond = pins(*packages, tools=["bwa", "mafft", "python3"], origins=origins)
     assert wanted == ["mafft=7.5", "x==2"]
-    assert [text.split(" (")[0] for text in beyond] == ["own", "R package MASS 7.3-58", "bwa", "mine"]
+    assert [text.split(" (")[0] for text in beyond] == ["own", "R package MASS 7.3-58", "bwa"]
     assert "r-mass=7.3_58" in pins(*packages, origins={"Rscript": Origin("conda", "r-base", "4")})[0]
 
 

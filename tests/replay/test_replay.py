@@ -202,6 +202,13 @@ def test_a_package_that_a_step_can_do_without_is_drift_and_one_that_it_cannot_is
     assert ("no-package", "extra 1") in findings(report)
 
 
+def test_an_interpreter_that_does_not_start_is_no_fault_of_the_evidence(project):
+    project.write("show.py", "import yaml")
+    one_command(project, "python show.py > {out}", 'files=["show.py"]')
+    project.tool("python", "exit 1")
+    assert findings(again(project)) == {("no-tool", "this host")}
+
+
 @pytest.mark.parametrize("damage", ["removed", "altered"])
 def test_with_any_one_file_damaged_it_is_named_and_nothing_is_run(words, tmp_path, damage):
     files = files_of(words.bundle)
