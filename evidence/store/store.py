@@ -13,12 +13,14 @@ from evidence.store import leases
 from evidence.store.cache import Cache
 from evidence.store.cache_checks import Reusable
 from evidence.store.executions import Executions
-from evidence.store.files import names_in, place, temporary_sibling, write_atomically
+from evidence.store.files import names_in, place, read_if_present, temporary_sibling, write_atomically
 from evidence.store.memo import Memo
 from evidence.store.objects import Objects
 from evidence.store.runs import Runs
 
 STORE_NAME = ".evidence"
+_IGNORE_ALL = b"*\n"
+_BEFORE_FIRST_WRITE = {"tmp", "memo", "lost+found"}
 
 
 class Scratch(NamedTuple):
@@ -50,6 +52,8 @@ class Store:
         cls, explicit: str | None = None, cache_dir: str | None = None, *, remember: bool = True
     ) -> "Store":
         """The given store, else the nearest one at or above the current folder, else a new one here."""
+        if explicit and os.path.isdir(inner := os.path.join(explicit, STORE_NAME)):
+            raise UsageError(f"{explicit} is a project, not a store", f"give --store {inner}")
         folder = os.getcwd()
         while not explicit and folder != os.path.dirname(folder):
             if os.path.isdir(f"{folder}/{STORE_NAME}"):
@@ -78,11 +82,15 @@ class Store:
 
     @contextmanager
     def lease(self, purpose: leases.Purpose = "write", *, tidy: bool = True) -> Iterator[Scratch]:
+        if os.path.basename(self.root) != STORE_NAME:
+            _refuse_if_in_use(self.root, "--store", marks={"executions", "located"})
+        if self.shares_cache:
+            _refuse_if_in_use(self.cache_root, "--cache-dir", marks={"executions", "stores"})
         with ExitStack() as stack:
             stack.enter_context(_shared_with_group([self.root, self.cache_root]))
             scratch = stack.enter_context(leases.lease(self.root, purpose, tidy=tidy))
             if not os.path.exists(f"{self.root}/.gitignore"):
-                write_atomically(f"{self.root}/.gitignore", b"*\n")
+                write_atomically(f"{self.root}/.gitignore", _IGNORE_ALL)
             if self.shares_cache:
                 shared = stack.enter_context(leases.lease(self.cache_root, purpose, tidy=tidy))
                 _point(f"{self.cache_root}/stores/{digest_of(os.fsencode(self.root))[:16]}", self.root)
@@ -107,6 +115,13 @@ class Store:
     def fetch(self, entry: Reusable, scratch: Scratch) -> bool:
         """Bring a shared cache's entry into this store, so that its runs need nothing else to be whole."""
         return not self.shares_cache or _copy(entry, self.cache.objects, self, scratch.store)
+
+
+def _refuse_if_in_use(folder: str, option: str, marks: set[str]) -> None:
+    """`gc` deletes below a store, and git ignores all of it, so it must hold nothing of the user's."""
+    names = {name for name in names_in(folder) if not name.startswith(".tmp-")} - _BEFORE_FIRST_WRITE
+    if names and not names & marks and read_if_present(f"{folder}/.gitignore") != _IGNORE_ALL:
+        raise UsageError(f"{folder} holds other files", f"give {option} a folder of its own, new or empty")
 
 
 def _copy(entry: Reusable, source: Objects, target: Store | Cache, scratch: str) -> bool:
