@@ -22,7 +22,8 @@ _WORST_FIRST = ("stale", "unconfirmed", "missing", "unknown", "current")
 def command(file: str, run: str | None, strict: bool, store: str | None) -> Reply:
     """Check each figure and included table of FILE, a LaTeX, Markdown, Quarto or Word manuscript.
 
-    Exits 1 if one is stale, unconfirmed or missing. Files that no run made, such as photographs, are listed.
+    Exits 1 if one is stale, unconfirmed or missing, or has a result's name but other content. Other files
+    that no run made, such as photographs, are listed.
     """
     found = check_manuscript(file, run, strict=strict, store=store)
     return Reply(found, _lines(found), 0 if found.ok else 1)

@@ -57,10 +57,8 @@ def check_manuscript(
         standing = standings.get(file or "")
         if kind != "text" or not standing or standing.status != "unknown" or standing.remarks:
             items.append(Item(standing.status if standing else "missing", kind, name, where, standing))
-    passing = {"current"} if strict else {"current", "unknown"}
     return ManuscriptCheck(
-        ok=all(item.status in passing for item in items)
-        and not (strict and findings.unchecked[NOT_FOLLOWED]),
+        ok=all(_passes(item, strict) for item in items) and not (strict and findings.unchecked[NOT_FOLLOWED]),
         manuscript=path,
         run=run.id,
         digest=run.digest,
@@ -68,6 +66,12 @@ def check_manuscript(
         items=items,
         unchecked=dict(+findings.unchecked),
     )
+
+
+def _passes(item: Item, strict: bool) -> bool:
+    """A file that no run made may be a photograph, unless it is remarked to have a result's name."""
+    is_unrelated = item.status == "unknown" and item.standing is not None and not item.standing.remarks
+    return item.status == "current" or (is_unrelated and not strict)
 
 
 def _name(written: str, path: str, scratch: str) -> str:

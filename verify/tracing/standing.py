@@ -101,6 +101,8 @@ class Judge:
             return Judged(self._superseded(digest, seen, successor, remarks), seen)
         if successor:
             remarks = [f"has the name of {_known_as(self.run, successor)}, but other content"]
+        elif namesakes := self._results_named(file.name):
+            remarks = [f"has the name of {len(namesakes)} results, but the content of none"]
         if self._store and os.path.exists(self._store.objects.path(digest)):
             remarks.append("the store holds these bytes, but no finished and readable run names them")
             return Judged(Standing(status="unconfirmed", sha256=digest, remarks=remarks), None)
@@ -163,8 +165,11 @@ class Judge:
             return self._origin(result.node_id, result.origin)
         return self._origin(entry.node_id, entry.path)
 
+    def _results_named(self, name: str) -> list[Entry]:
+        return [e for path, e in self._results.items() if posixpath.basename(path) == os.path.basename(name)]
+
     def _namesake(self, name: str) -> Entry | None:
-        same = [e for path, e in self._results.items() if posixpath.basename(path) == os.path.basename(name)]
+        same = self._results_named(name)
         return self._origin(same[0].node_id, same[0].origin) if len(same) == 1 else None
 
     @cached_property
