@@ -1,4 +1,4 @@
-"""The shell commands in a Makefile. It is only read: even `make -n` runs some of them."""
+"""The shell commands and the rules in a Makefile. It is only read: even `make -n` runs some of them."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -17,6 +17,28 @@ _DOLLAR, _UNKNOWN = "\x01", "\x01\x02"
 
 def shell_commands(makefiles: list[str], overrides: Mapping[str, str]) -> list[str]:
     """Every recipe line, and every `$(shell …)`. What make alone can fill in is left as an expansion."""
+    recipes, choices = _recipes_and_variables(makefiles, overrides)
+    commands = (command for choice in choices for recipe in recipes for command in _expand(recipe, choice))
+    return list(dict.fromkeys(commands))
+
+
+def rules(makefile: str) -> Iterator[tuple[list[str], list[str]]]:
+    """The targets and prerequisites of each rule that has both, with plain variables filled in."""
+    _, choices = _recipes_and_variables([makefile], {})
+    for line in makefile.replace("\\\n", " ").split("\n"):
+        if ":" in line and not line.startswith("\t") and not _ASSIGNMENT.match(line.strip()):
+            for choice in choices:
+                *_, expanded = _expand(re.split("[#;|]", line)[0], choice)
+                parts = [part.split() for part in re.split(":+", expanded)]
+                if "=" not in expanded and len(parts) > 1 and parts[-1]:
+                    yield parts[0], parts[-1]
+                    if len(parts) == 3:  # `targets: pattern: prerequisites`
+                        yield parts[1], parts[2]
+
+
+def _recipes_and_variables(
+    makefiles: list[str], overrides: Mapping[str, str]
+) -> tuple[list[str], list[dict[str, str]]]:
     text = "\n".join(makefiles).replace("\\\n", " ").replace("$$", _DOLLAR)
     values = {name: [body] for name, body in _DEFINITION.findall(text)}
     recipes = ["$(SHELL)"]
@@ -38,9 +60,7 @@ def shell_commands(makefiles: list[str], overrides: Mapping[str, str]) -> list[s
     choices = [
         {**_DEFAULTS, **{name: each[at] for name, each in values.items()}, **overrides} for at in (0, -1)
     ]
-    recipes = list(dict.fromkeys(recipes))
-    commands = (command for choice in choices for recipe in recipes for command in _expand(recipe, choice))
-    return list(dict.fromkeys(commands))
+    return list(dict.fromkeys(recipes)), choices
 
 
 def _expand(recipe: str, variables: Mapping[str, str]) -> Iterator[str]:
