@@ -27,10 +27,10 @@ def check_destination(path: str, *, force: bool) -> None:
         )
     if not os.path.lexists(path) or (not name.endswith(_ARCHIVES) and _is_spare_folder(path)):
         return
+    if not (os.path.isfile(path) if name.endswith(_ARCHIVES) else _is_unpacked_bundle(path)):
+        raise UsageError(f"{path} already exists, and is not a bundle", "choose another name")
     if not force:
         raise UsageError(f"{path} already exists", "choose another name, or add --force to replace it")
-    if not (os.path.isfile(path) if name.endswith(_ARCHIVES) else _is_unpacked_bundle(path)):
-        raise UsageError(f"{path} is not a bundle, so --force does not replace it", "choose another name")
 
 
 def _is_spare_folder(path: str) -> bool:

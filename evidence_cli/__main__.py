@@ -1,6 +1,7 @@
 """The entry point: what has to happen before anything slow is imported."""
 
 import gc
+import io
 import os
 import sys
 
@@ -15,6 +16,9 @@ def start() -> None:
 
         start_ahead()
     from evidence_cli.main import main
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for what the locale cannot spell, as on stderr
 
     try:
         main(prog_name="evidence")

@@ -1,6 +1,7 @@
 """The command group. It knows each command by name only, so that `--help` loads none of them."""
 
 from importlib import import_module
+from itertools import takewhile
 
 import click
 
@@ -52,8 +53,24 @@ class _Commands(click.Group):
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
             from evidence.errors import did_you_mean
 
-            ctx.fail(f"no command {args[0]!r}; {did_you_mean(args[0], COMMANDS, len(COMMANDS))}")
+            known = [*COMMANDS, "cache gc", "cache stats", "--help"]
+            meant = [name for name in known if args[0] in name.replace("-", " ").split()]
+            advice = did_you_mean(args[0], COMMANDS, len(COMMANDS))
+            ctx.fail(
+                f"no command {args[0]!r}; " + (f"did you mean {' or '.join(meant)}?" if meant else advice)
+            )
         return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        wants_json = "--json" in takewhile("--".__ne__, ctx.args)
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            if wants_json:
+                from evidence_cli.terminal import answer_with_failure
+
+                answer_with_failure(error.format_message())
+            raise
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))

@@ -1,6 +1,5 @@
 """A run on the terminal: a live display where there is one, plain lines elsewhere."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +10,7 @@ from evidence.progress import Progress
 from evidence.records.cache import Decision
 from evidence.running.reports import Failure, Listener, RunReport
 from evidence.wording import count, listing
-from evidence_cli.terminal import note, printable, progress_bar
+from evidence_cli.terminal import note, progress_bar
 
 _LONGEST_COMMAND = 2000
 
@@ -38,7 +37,7 @@ class _Display(Listener):
             if failure
             else f"ran     {node_id}  ({one_line(decision)})"
         )
-        print(printable(line), file=sys.stderr)
+        note(line)
 
     def progress(self, settled: int, total: int) -> None:
         self._counts = settled, total

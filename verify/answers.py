@@ -85,6 +85,8 @@ def _outside(run: Run, environments: Iterable[Environment], is_bundle: bool) -> 
         yield f"files that steps read by absolute path: {wording.listing(files_read)}"
     if is_bundle:
         yield "what the README, report and crate say, which only a signature vouches for"
+    elif run.reader.mode == "with-files" and run.results:
+        yield "the copies of results in your project (`evidence trace FILE` checks one)"
     if attached := len(list(run.reader.attachments())):
         yield f"{wording.count(attached, 'attached audit or replay report')}, made after the run digest"
 

@@ -1,6 +1,8 @@
 """`runs` and `show`. What they give is checked against the run's digest; payloads are not read."""
 
-from evidence.errors import Refused
+import os
+
+from evidence.errors import Refused, UsageError
 from evidence.reading.run import Run
 from evidence.records.canonical import Digest, Record
 from evidence.records.environment import Environment
@@ -44,6 +46,8 @@ class NodeView(Record, frozen=True):
 
 def list_runs(store: str | None = None) -> list[RunLine]:
     """The runs of a store, oldest first."""
+    if store and not os.path.exists(store):
+        raise UsageError(f"there is no store {store}", "check the path")
     runs = Store.find(store).runs
     lines = []
     for run_id in runs.ids():

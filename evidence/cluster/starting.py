@@ -45,5 +45,7 @@ def start_executor(site: Site, equipment: Equipment, jobs: int | None, cluster: 
     try:
         from evidence.cluster.executor import SlurmExecutor
     except ModuleNotFoundError as error:
-        raise UsageError(f"--executor slurm needs {error.name}", "install evidence-replay[slurm]") from None
+        raise UsageError(
+            f"--executor slurm needs {error.name}", "pip install 'evidence-replay[slurm]'"
+        ) from None
     return SlurmExecutor(site, equipment, jobs, cluster)

@@ -27,7 +27,9 @@ class ProjectImporter:
 
     def compile(self, path: str) -> CodeType:
         if path not in self._compiled:
-            self._compiled[path] = compile(self.read(path), path, "exec", dont_inherit=True)
+            if b"\0" in (source := self.read(path)):  # Python's own complaint names no file
+                raise SyntaxError("this is not UTF-8 text; save it as that", (path, 1, 1, None))
+            self._compiled[path] = compile(source, path, "exec", dont_inherit=True)
         return self._compiled[path]
 
     def find_spec(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import msgspec
 
@@ -26,16 +26,32 @@ def find_project(pipeline: str | None) -> Project:
     """`pipeline` is a file, a folder that holds one, or None for the current folder."""
     path = pipeline or "."
     if os.path.isdir(path):
-        found = [f"{path}/{name}" for name in DEFAULT_FILES if os.path.isfile(f"{path}/{name}")]
-        if not found:
-            raise UsageError(
-                f"there is no pipeline.py or evidence.toml in {os.path.abspath(path)}",
-                "name the pipeline's file, or start one with `evidence init`",
-            )
-        path = found[0]
+        path = _default_file(path) or _refuse_folder(os.path.abspath(path))
     elif not os.path.isfile(path):
-        raise UsageError(f"there is no file {path}", "give the path of a pipeline's .py or .toml file")
+        fix = "give a pipeline's .py or .toml file; for one node, use --until NODE"
+        raise UsageError(f"there is no file {path}", f"write --set {path}" if "=" in path else fix)
+    elif not path.endswith((".py", ".toml")):
+        raise UsageError(
+            f"{path} is not a pipeline's .py or .toml file",
+            "for a script, see `evidence record --help`; for a bundle, use `evidence replay`",
+        )
     return Project(os.path.realpath(os.path.dirname(path) or "."), os.path.basename(path))
+
+
+def _default_file(folder: str) -> str | None:
+    return next(filter(os.path.isfile, (f"{folder}/{name}" for name in DEFAULT_FILES)), None)
+
+
+def _refuse_folder(folder: str) -> NoReturn:
+    above = folder
+    while not _default_file(above) and above != os.path.dirname(above):
+        above = os.path.dirname(above)
+    raise UsageError(
+        f"there is no pipeline.py or evidence.toml in {folder}",
+        f"the project is in {above}: change to that folder"
+        if _default_file(above)
+        else "name the pipeline's file, or start one with `evidence init`",
+    )
 
 
 def load(project: Project, settings: Mapping[str, object], meanwhile: Iterable[object] = ()) -> Loaded:

@@ -169,7 +169,10 @@ def _failure(error: BaseException, request: LoadRequest) -> LoadFailure:
         if line is None and not isinstance(error, SystemExit):
             raise error
         last = user_traceback(error, request.project).rstrip().splitlines()[-1]
-        return LoadFailure(f"{line}: {last}", "mend the pipeline there", is_definition=True)
+        fix = "mend the pipeline there"
+        if isinstance(error, ModuleNotFoundError):
+            fix = f"check the name, or install its package with `{sys.executable} -m pip install`"
+        return LoadFailure(f"{line}: {last}", fix, is_definition=True)
     where = f"{line}: " if line and not isinstance(error, context.Located) else ""
     return LoadFailure(where + error.problem, error.fix, isinstance(error, StepDefinitionError))
 

@@ -18,6 +18,7 @@ from evidence.records.plan import Node, Step, StepNotes
 from evidence.shell.commands import survey
 from evidence.store.memo import Memo
 from evidence.toolchain.toolchain import Toolchain
+from evidence.wording import listing
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _CHANGES_PATH = re.compile(
@@ -42,16 +43,21 @@ class Environments:
         self._settings = Settings(loaded, project, memo, installing)
         self.problems = self._settings.problems
         """Every missing tool and module, so that all can be reported at once."""
+        self._lacking: dict[str, list[str]] = {}
         self._loaded = loaded
         self._project = project
         self.toolchain = self._settings.plain.toolchain
 
     def of_steps(self, sources: Sources) -> dict[str, StepContext]:
         examples = {node.step: node for node in self._loaded.plan.nodes}
-        return {
+        contexts = {
             step.definition.name: self._context(step, _staged_files(examples[step.definition.name], sources))
             for step in self._loaded.plan.steps
         }
+        self.problems += [
+            f"tool {tool} is not on PATH (for {listing(steps)})" for tool, steps in self._lacking.items()
+        ]
+        return contexts
 
     def _context(self, step: Step, files: dict[str, str]) -> StepContext:
         setting = self._settings.of(step.definition)
@@ -67,7 +73,7 @@ class Environments:
         is_certain = definition.template is not None and not _CHANGES_PATH.search(definition.template)
         for name, tool in tools.items():
             if tool is None and setting.is_whole and (is_certain or name in definition.tools):
-                self.problems.append(f"tool {name}, which {definition.name} needs, is not on PATH")
+                self._lacking.setdefault(name, []).append(definition.name)
 
         found = [tool for tool in tools.values() if tool]
         more_tools, packages = toolchain.script_packages([*programs, *called], "\n".join(commands), files)

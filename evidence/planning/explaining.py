@@ -16,7 +16,7 @@ from evidence.records.values import references
 from evidence.wording import short
 
 MOST_REASONS = 25
-DEPENDS_ON_UPSTREAM = "yet to be made; whether this node runs depends on its bytes"
+DEPENDS_ON_UPSTREAM = "yet to be made"
 
 
 class Explainer:

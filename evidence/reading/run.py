@@ -52,9 +52,9 @@ class Run:
         self.reader = reader
         data = reader.read(layout.MANIFEST)
         if data is None:
-            raise refuse(
-                "unfinished", layout.MANIFEST, "is missing: the run is unfinished, or it was removed"
-            )
+            message = "is missing: the run is unfinished, or it was removed"
+            fix = "let it finish or run again, or name another run; `evidence runs` lists them"
+            raise Refused([Finding("unfinished", layout.MANIFEST, message)], fix)
         self.digest = digest_of(data)
         self.manifest = parse(data, Manifest, layout.MANIFEST)
         self.id = self.manifest.run

@@ -95,7 +95,7 @@ def _causes(found: Diff) -> Iterator[str]:
 def _reason(reason: Reason | Change) -> str:
     if reason.was is None or reason.now is None:
         return f"{reason.field}: {'added' if reason.was is None else 'removed'} ({reason.was or reason.now})"
-    return f"{reason.field}: {reason.was} -> {reason.now}"
+    return f"{reason.field}: {reason.was} → {reason.now}"
 
 
 def _nodes(nodes: Mapping[str, NodeDiff]) -> Iterator[str]:

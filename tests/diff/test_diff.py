@@ -82,7 +82,7 @@ def test_one_threshold_changed_and_what_moved(study):
     assert said.splitlines() == [
         f"From run {study.at[10]} to {study.at[20]}: 1 of 3 results changed.",
         "Identity  first differs in plan; same: graph, environment",
-        "Changed   threshold: 10 -> 20 in keep.* (3)",
+        "Changed   threshold: 10 → 20 in keep.* (3)",
         "Nodes     2 different: keep.a and summarise",
         "          1 equal (vcf): stamped",
         "          3 identical: greet, keep.b and keep.c",

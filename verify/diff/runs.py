@@ -1,5 +1,6 @@
 """Opening two runs, checking them, and drawing the conclusion."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
@@ -9,7 +10,7 @@ from evidence.reading.checks import check_records
 from evidence.reading.run import Run
 from evidence.records.canonical import digest_of, encode
 from evidence.records.node import index_of
-from evidence.records.run import RESULTS
+from evidence.records.run import MANIFEST, RESULTS
 from evidence.store.runs import Runs
 from evidence.store.store import Store
 from verify.diff.causes import changes, machine_differences, pipeline_parameters
@@ -51,7 +52,9 @@ def diff(a: str | None = None, b: str | None = None, store: str | None = None) -
 
 
 def _previous(runs: Runs) -> str:
-    if len(ids := runs.ids()) < 2:
+    """Unfinished runs are passed over: they have nothing to compare."""
+    ids = [run_id for run_id in runs.ids() if os.path.lexists(f"{runs.path(run_id)}/{MANIFEST}")]
+    if len(ids) < 2:
         raise UsageError("there is no earlier run to compare with", "name two runs or bundles")
     return ids[-2]
 
