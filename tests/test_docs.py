@@ -2,12 +2,17 @@
 
 import json
 import re
+import shlex
+import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
+import click
 import jsonschema
 import pytest
 
+from evidence_cli.main import main
 from tests.support import ROOT
 
 PAGES = [
@@ -16,20 +21,38 @@ PAGES = [
     *sorted(ROOT.glob("examples/*/README.md")),
 ]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+STARTS_IN = {"recording.md": "r-scripts", "coming-from-snakemake-or-make.md": "r-scripts"}
+"""The example that a page's session starts in, less its recorded steps. Others start in an empty folder."""
+NEEDS = {
+    "bundles.md": ["ssh-keygen"],
+    "recording.md": ["Rscript"],
+    "coming-from-snakemake-or-make.md": ["Rscript", "make"],
+}
 
 
-def named(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+def named(pages, needs=None):
+    cases = [
+        pytest.param(
+            page, id=str(page.relative_to(ROOT)), marks=pytest.mark.needs(*(needs or {}).get(page.name, ()))
+        )
+        for page in pages
+    ]
+    return pytest.mark.parametrize("page", cases)
 
 
-@named([page for page in PAGES if "```console" in page.read_text()])
+@named([page for page in PAGES if "```console" in page.read_text()], NEEDS)
 def test_each_session_runs_as_shown(page, project):
     """A block with a title is a file. In a `console` block, `…` stands for any text."""
+    if example := STARTS_IN.get(page.name):
+        made = shutil.ignore_patterns("evidence.toml", ".evidence", "results")
+        shutil.copytree(ROOT / "examples" / example, project.root, ignore=made, dirs_exist_ok=True)
     for language, title, body in BLOCK.findall(page.read_text()):
         if title:
             project.write(title, body)
         for step in re.split(r"^\$ ", body, flags=re.MULTILINE)[1:] if language == "console" else ():
             command, *shown = re.split(r"(?<!\\)\n", step.rstrip())
+            # The bundle is the session's own, and this machine may be unable to isolate it.
+            command = re.sub(r"^evidence replay (?=\S+\.(zip|zst))", r"\g<0>--trust ", command)
             done = subprocess.run(
                 ["bash", "-c", command], cwd=project.root, env=project.env, capture_output=True, text=True
             )
@@ -38,6 +61,27 @@ def test_each_session_runs_as_shown(page, project):
             for line in shown:
                 pattern = ".*".join(map(re.escape, line.strip().split("…")))
                 assert re.search(pattern, done.stdout + done.stderr), f"{command}\n{done.stdout}{done.stderr}"
+
+
+def mentioned_commands(text):
+    """The words after `evidence` in each line of shell, and in each piece of code in the prose."""
+    shell = "\n".join(body for language, _, body in BLOCK.findall(text) if language == "sh")
+    lines = re.findall(r"^ *evidence (.+)", shell.replace("\\\n", " "), re.MULTILINE)
+    spans = re.findall(r"`evidence ([^`]+)`", BLOCK.sub("", text))
+    for line in (*lines, *spans):
+        yield shlex.split(re.split(r" \\?[>|] ", line)[0], comments=True)
+
+
+@named(PAGES)
+def test_each_command_that_is_only_mentioned_parses(page):
+    for words in mentioned_commands(page.read_text()):
+        command, rest = main, words
+        while isinstance(command, click.Group) and rest and not rest[0].startswith("-"):
+            command, rest = command.get_command(click.Context(command), rest[0]), rest[1:]
+            assert command, words
+        with suppress(click.BadOptionUsage):  # prose may name an option without its value
+            _, surplus, _ = command.make_parser(click.Context(command)).parse_args(list(rest))
+            assert not surplus, words
 
 
 @named(PAGES)
