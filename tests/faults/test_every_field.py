@@ -235,3 +235,9 @@ def test_a_resealed_plan_with_a_cycle_is_named(specimen):
     ):
         (finding,) = verify(str(specimen.run)).findings
     assert "order of nodes" in finding.message
+
+
+def test_a_resealed_size_of_what_is_left_out_is_named(specimen):
+    data = Mutation("", ("left_out", 0, "size"), "", "revalue").apply(specimen.bag["bundle.json"])
+    with specimen.altered(specimen.bundle, making.resealed(specimen.bag | {"bundle.json": data})):
+        assert making.named(verify(str(specimen.bundle))) == {("inconsistent", "bundle.json")}

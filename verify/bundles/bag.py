@@ -122,6 +122,7 @@ def _check_contents(
         payload = expected.get(item.sha256)
         if (
             payload is None
+            or item.size != payload.entry.size
             or (item.reason == "dropped" and payload.absence != DROPPED)
             or (item.reason == "omitted" and payload.entry.node_id is None)
         ):
