@@ -26,7 +26,7 @@ TARGETS = [
 ]
 PACKAGES = ["evidence", "verify", "bundle", "replay"]
 CAUGHT = (1, 3)
-"""Pytest's exit codes for a failed test and for a crash. Anything else, a timeout too, counts as survival."""
+"""Pytest's exit codes for a test that fails or never ends, and for a crash. All else counts as survival."""
 
 
 def with_plain_properties(source):
@@ -50,7 +50,7 @@ def prepare(copy, targets):
         "only_mutate": targets,
         "also_copy": ["fixtures"],
         "pytest_add_cli_args_test_selection": ["tests/verifier"],
-        "pytest_add_cli_args": ["--tb=no", "--assert=plain", "-p", "no:hypothesispytest"],
+        "pytest_add_cli_args": ["--timeout=8", "--tb=no", "--assert=plain", "-p", "no:hypothesispytest"],
         "use_git_change_detection": False,
     }
     table = "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())

@@ -1,7 +1,8 @@
 """A second reader of bundles, written from docs/spec alone, on the standard library alone.
 
 Keep it so: it is evidence that the specification is enough. `python reader.py BUNDLE` prints the run digest,
-or the first fault. It reads a zip or a folder, whole into memory, and checks no signature.
+or the first fault. It reads a zip or a folder, whole into memory. It checks no signature, and does not
+follow the plan's arguments to each node's inputs.
 """
 
 import hashlib

@@ -107,8 +107,9 @@ def judged(tmp_path):
     def locate(entry):
         return str(path) if (path := tmp_path / entry.sha256).exists() else None
 
-    def verdict(was, now, rule=None, passed_on=(), kept=False):
-        outcome = Outcome(attempts=attempts(None), outputs=list(entries(now, True)))
+    def verdict(was, now, rule=None, passed_on=(), kept=False, executable=False):
+        outputs = [replace(entry, executable=executable) for entry in entries(now, True)]
+        outcome = Outcome(attempts=attempts(None), outputs=outputs)
         grounds = Grounds(locate, {"out": rule} if rule else {}, passed_on)
         return judge(recorded(outputs=list(entries(was, kept))), outcome, grounds)
 
@@ -143,6 +144,7 @@ def test_nothing_else_is_excused(judged):
     assert judged(WAS, NOW, passed_on=["a.txt"]).verdict == "different"
     assert judged(WAS, NOW, COMMENTS, passed_on=["b.txt"]).verdict == "different"
     assert judged(WAS, {}, COMMENTS, passed_on=["a.txt"]).verdict == "different"
+    assert judged(WAS, NOW, COMMENTS, ["a.txt"], executable=True).verdict == "different"
     same = {"b.txt": b"same\n"}
     verdict = judged(WAS | same, NOW | same, COMMENTS, ["a.txt", "b.txt"])
     assert [file.verdict for file in verdict.files] == ["not-compared", "identical"]

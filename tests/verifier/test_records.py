@@ -118,6 +118,7 @@ def test_the_nodes_of_a_fan_out(node, belongs):
         (TRACE, "proof/input_lineage", OTHER, "input lineage"),
         (TRACE, "execution/input_lineage", OTHER, "input lineage"),
         (INPUTS, "files", [], "input lineage"),
+        (INPUTS, "files", record(INPUTS)["files"] * 2, "list of input paths"),
         (OUTPUTS, "files", [], "list of outputs"),
         (TRACE, "status", "failed", "list of outputs"),
         (OUTPUTS, "files/0/node_id", "split", "output identity"),

@@ -46,6 +46,9 @@ def test_what_a_whole_run_gives():
 def test_no_manifest_or_a_bad_one():
     expected = "unfinished manifest.json: is missing: the run is unfinished, or it was removed"
     assert refusal(lambda: run_of(without("manifest.json"))) == expected
+    with pytest.raises(Refused) as refused:
+        run_of({})
+    assert refused.value.fix == "let it finish or run again, or name another run; `evidence runs` lists them"
     assert refusal(lambda: run_of({"manifest.json": b""})).startswith("malformed manifest.json: ")
 
 
