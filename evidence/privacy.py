@@ -1,5 +1,6 @@
 """Evidence is made to be published, so what is private is masked before it is written."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -83,9 +84,25 @@ def full_masker(project: str, folders: Iterable[tuple[str, str]], secrets: Itera
     values = {}
     for name in secrets:
         value = os.environ.get(name, "")
-        values.update({part: f"<secret {name}>" for part in (value, *value.splitlines()) if part.strip()})
+        for part in filter(str.strip, (value, *value.splitlines())):
+            values.update(dict.fromkeys(_spellings(part), f"<secret {name}>"))
     homes = [(home, HOME) for home in home_folders()]
     return Masker([(project, PROJECT), *homes, *folders], private_names(), values)
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, and as JSON, Python, a URL and a shell escape it."""
+    from urllib.parse import quote, quote_plus  # few runs have secrets
+
+    data = os.fsencode(secret)
+    return {
+        secret,
+        *(json.dumps(secret, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)),
+        repr(secret)[1:-1],
+        *(quote(data), quote(data, safe=""), quote_plus(data)),
+        *(secret.replace("'", escaped) for escaped in ("'\"'\"'", "'\\''")),
+        *(re.sub(special, r"\\\g<0>", secret) for special in (r"[\\$`]", r'[\\$`"]')),
+    }
 
 
 def mask_location(text: str, project: str) -> str:

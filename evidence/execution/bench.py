@@ -149,7 +149,7 @@ class Bench:
         }
 
     def _masker(self, job: Job) -> Masker:
-        secrets = tuple(job.step.definition.secrets)
+        secrets = (*job.step.definition.secrets, *self._site.secrets)
         if secrets not in self._maskers:
             folders = [(self._folder, "<work>"), (self._site.code.root, "<project>"), *self._site.private]
             self._maskers[secrets] = full_masker(self._site.project, folders, secrets)

@@ -20,6 +20,8 @@ class Site(Record, frozen=True, kw_only=True):
     private: list[tuple[str, str]] = []
     """Further folders to keep out of logs, each with the token that replaces it."""
     link_inputs: bool = False
+    secrets: list[str] = []
+    """The names of every step's secrets: one may reach another step's log by way of an output."""
 
 
 class Feed(Record, frozen=True):

@@ -15,6 +15,7 @@ _NOT_FOUND = re.compile(
     r"no rule to make|no module named",
     re.IGNORECASE,
 )
+_ABOVE_CODE = re.compile(r"No such file or directory: '(?:<store>/tmp/[^/]+|<project>/\.\.|\.\.)/([^']+)'")
 
 
 def failure_of(job: Job, outcome: Outcome, project: str, *, is_recorded: bool) -> Failure:
@@ -26,6 +27,11 @@ def failure_of(job: Job, outcome: Outcome, project: str, *, is_recorded: bool) -
             f"add `-i {undeclared}`" if is_recorded else f'pass it as an input, or add files=["{undeclared}"]'
         )
         hint = f"{undeclared} is in the project, but the step sees only its inputs; {remedy}"
+    elif (above := _ABOVE_CODE.search(log)) and os.path.exists(f"{project}/../{above[1]}"):
+        hint = (
+            f"../{above[1]} lies above the pipeline's folder, and a step sees only a copy of that folder's "
+            "code; read the file inside the pipeline function, and pass on the values or the file"
+        )
     return Failure(job.node_id, outcome.failure or "", outcome.command, log, hint)
 
 

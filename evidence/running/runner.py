@@ -120,6 +120,9 @@ class _Running:
         sources = [(os.path.dirname(path), OUTSIDE) for path in outside.values()]
         return [(store.root, "<store>"), (store.cache_root, "<cache>"), *work, *sources]
 
+    def _secrets(self) -> list[str]:
+        return [name for step in self._prepared.loaded.plan.steps for name in step.definition.secrets]
+
     def _start_executor(self) -> Executor:
         prepared, options = self._prepared, self._options
         loaded, sources = prepared.loaded, prepared.sources
@@ -142,6 +145,7 @@ class _Running:
             work=work,
             private=self._private_folders(),
             link_inputs=options.link_inputs,
+            secrets=self._secrets(),
         )
         equipment = Equipment(prepared.store.memo, self._stop, self._toolchain)
         cluster = None
@@ -172,8 +176,7 @@ class _Running:
         for node_id, node in nodes.items():
             if node.trace:
                 self._runs.link_node(self._id, node_id, node.trace)
-        secrets = [name for step in prepared.loaded.plan.steps for name in step.definition.secrets]
-        masker = full_masker(prepared.project.root, self._private_folders(), secrets)
+        masker = full_masker(prepared.project.root, self._private_folders(), self._secrets())
         graph, planner, execution = (
             graph_file(prepared),
             statement.planner_fingerprint,
