@@ -89,7 +89,7 @@ def _lower_step(
     mask: Callable[[str], str],
 ) -> _LoweredStep:
     declared = step.declared
-    for template in code.templates:
+    for template in code.own_templates:
         if template.literal and template.extra_names is not None:
             check_placeholders(template.text, declared, template.extra_names, is_certain=bool(code.lowered))
     definition = replace(declared.definition, parts=code.parts)

@@ -11,7 +11,7 @@ from evidence.definition.data import Mask, unwrap
 from evidence.definition.project import INSTALLED, Project
 from evidence.definition.reach import Reach
 from evidence.definition.source import SourceFile
-from evidence.definition.templates import Lowered, Template, lower
+from evidence.definition.templates import Lowered, Template, lower, templates_in
 from evidence.definition.uses import Function
 from evidence.errors import StepDefinitionError
 from evidence.records.plan import Part
@@ -27,6 +27,8 @@ class Analysis(NamedTuple):
     imports: list[str]
     """The modules that it uses from outside the project, bar Python's own and this product."""
     templates: list[Template]
+    own_templates: list[Template]
+    """Those in its own body. The rest may be meant for other steps, with other parameters."""
     lowered: Lowered | None
     paths: list[str]
     """The strings in its code and data that look like absolute paths, unmasked."""
@@ -61,6 +63,7 @@ class ProjectCode:
             files=sorted(path for path in reach.files if not path.startswith(INSTALLED)),
             imports=sorted(reach.imports),
             templates=sorted(reach.templates, key=lambda found: (found.file, found.line, found.text)),
+            own_templates=list(templates_in(step, source, {})),
             lowered=lowered,
             paths=sorted(reach.paths),
         )

@@ -260,3 +260,29 @@ def test_a_long_log_keeps_its_start_and_its_end(project, monkeypatch):
     assert log.startswith("1\n2\n")
     assert log.endswith("\n100000\n")
     assert "of this log left out" in log
+
+
+def test_a_step_is_not_held_to_the_commands_of_other_steps_that_it_covers(project):
+    project.write(
+        "common.py",
+        """
+        import evidence as ev
+        from evidence.kinds import File
+        FACTOR = 2
+        @ev.step()
+        def say(word: str) -> File:
+            return ev.sh("echo {word} > {out}")
+        """,
+    )
+    project.pipeline(
+        """
+        import common
+        @ev.step()
+        def double() -> int:
+            return common.FACTOR
+        @ev.pipeline
+        def main():
+            return [common.say("a"), double()]
+        """
+    )
+    assert project.ran() == {"say", "double"}
