@@ -3,7 +3,7 @@
 import ast
 import sys
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from types import FunctionType, ModuleType
 
@@ -16,11 +16,16 @@ from evidence.definition.source import EFFECTS, SourceFile, Unit
 from evidence.definition.state import cells
 from evidence.definition.templates import Template, templates_in
 from evidence.definition.uses import Import, defaults
+from evidence.kinds import File
 from evidence.records.canonical import Digest, digest_of
 from evidence.records.plan import Part
 
 _ANY_NAME = frozenset({"eval", "exec", "globals"})
 _ANY_NAME_ATTRIBUTES = frozenset({"__globals__", "__subclasses__", "f_globals", "getmodule"})
+_DESCRIBE_A_KIND = frozenset(
+    {"media_type", "extension", "compare", "__annotations__", *vars(type("Empty", (), {}))}
+    | {"__firstlineno__", "__static_attributes__"}
+)
 _IMPORTERS = ("importlib.import_module", "importlib.__import__", "__import__")
 
 
@@ -57,6 +62,8 @@ class Reach:
         self._function(home, function, [self._step])
         for variable, value in kept_values(decorated).items():
             self._value(home, variable, value)
+        # An input keeps its own kind, whatever the annotation says.
+        self._queue.extend(partial(self._live_code, kind) for kind in _kinds_with_behaviour(File))
         for entry in home.unnamed_imports:
             self._import(home, entry)
         # The step runs in a process that has imported all of these, whether or not it uses them.
@@ -217,6 +224,15 @@ class Reach:
         elif self._is_new(path):  # a compiled extension
             self._parts.append(Part("module", path, digest_of(self._project.read(path))))
             self.files.add(path)
+
+
+def _kinds_with_behaviour(parent: type[File]) -> Iterator[type[File]]:
+    """Users' kinds that do more than name a format."""
+    for kind in parent.__subclasses__():
+        added = [name for name in vars(kind) if name not in _DESCRIBE_A_KIND]
+        if not is_product(kind.__module__) and (added or len(kind.__bases__) > 1):
+            yield kind
+        yield from _kinds_with_behaviour(kind)
 
 
 def _combined(digests: list[Digest]) -> Digest:

@@ -393,3 +393,14 @@ def test_results_that_only_an_earlier_run_gave(project):
     files = {path.name for path in (project.root / "results").rglob("*") if path.is_file()}
     assert files == {"each.a.txt", "each.c.txt", "x.bam", "named1", "named3", "named3.idx"}
     assert "not results of this run: results/each/each.c.txt, results/named3 and" in done.stderr
+
+
+def test_a_method_of_a_kind_that_the_step_does_not_name(project):
+    project.write("model.txt", "")
+    prelude = "class Plain(File):\n    extension = '.a'\nclass Model(File):\n    def size(self): return 10"
+    one_step(project, "return model.size()", "", "model: File", "Model('model.txt')", prelude, "int")
+    project.run()
+    project.edit("pipeline.py", "'.a'", "'.b'")
+    assert project.ran() == set()
+    project.edit("pipeline.py", "return 10", "return 20")
+    assert project.ran() == {"work"}
