@@ -63,7 +63,8 @@ class Workshop:
         copies_all = self.protection.level == "source-protected"
         self.shelf = Shelf(run, verification, f"{places.scratch}/shelf", copies_all=copies_all)
         secrets = {step: run.steps[step].definition.secrets for step in self._examples}
-        self.masker = full_masker(places.project, places.private, [n for ns in secrets.values() for n in ns])
+        self._secrets = [name for step in run.steps.values() for name in step.definition.secrets]
+        self.masker = full_masker(places.project, places.private, self._secrets)
 
         self.findings = [*absent_sources(run, scope, verification.present), *self._absent_secrets(secrets)]
         self.drift: list[Drift] = []
@@ -139,7 +140,9 @@ class Workshop:
         """The caller closes it. With `fresh`, each step gets an interpreter of its own."""
         options, places, sandbox = self._options, self.places, self.protection.sandbox
         code = Code(places.code, self.run.notes.file)
-        site = Site(project=places.project, code=code, work=places.work, private=places.private)
+        site = Site(
+            project=places.project, code=code, work=places.work, private=places.private, secrets=self._secrets
+        )
         equipment = Equipment(
             Memo(),
             self.stop,

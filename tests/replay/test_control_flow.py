@@ -4,6 +4,7 @@ import pytest
 
 import evidence as ev
 from evidence.errors import UsageError
+from evidence.privacy import path_masker
 from tests.replay.helpers import again, export, findings, isolated, one_command, run, snapshot, verdicts
 
 pytestmark = isolated
@@ -193,14 +194,15 @@ def test_declared_variables_come_from_the_records_and_a_masked_one_is_drift(proj
 
 def test_a_file_outside_the_evidence_is_reported_and_shown_only_if_unchanged(project, tmp_path):
     (outside := tmp_path / "table.txt").write_text("one\n")
+    name = path_masker(str(project.root)).text(str(outside))
     one_command(project, f"cat {outside} > {{out}}")
     record = again(bundle := export(project)).record
     assert record.replay_class == "equivalent" and "Not self-contained" in record.remarks[0]
     outside.write_text("the reviewer's own\n")
     report = again(bundle)
-    assert (report.record.replay_class, findings(report)) == ("cannot-run", {("no-file", str(outside))})
+    assert (report.record.replay_class, findings(report)) == ("cannot-run", {("no-file", name)})
     record = again(project).record
-    assert record.replay_class == "diverged" and record.drift[0].field == f"outside file {outside}"
+    assert record.replay_class == "diverged" and record.drift[0].field == f"outside file {name}"
 
 
 def test_recorded_commands(project, monkeypatch):
