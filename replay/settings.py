@@ -9,7 +9,7 @@ from evidence.loading.variables import host_variables, thread_variables
 from evidence.reading.run import Run
 from evidence.records.node import Trace
 from evidence.store.memo import Memo
-from evidence.toolchain.activation import Activated, activate
+from evidence.toolchain.activation import CONDA, Activated, activate
 from evidence.toolchain.toolchain import Toolchain
 from replay.activating import Activator
 from replay.rebuilding import Rebuilt
@@ -45,7 +45,13 @@ class Settings:
             own = self._activator.activated(definition) or Activated(self._host, {})
             self._shared[wish] = self._with_rebuilt(own)
         shared = self._shared[wish]
-        declared = [each for each in self._run.environment(trace).variables if each.name in definition.env]
+        # Where its modules are not to be had, what they set comes from the records too.
+        is_activated = self._activator.activated(definition) is not None
+        declared = [
+            each
+            for each in self._run.environment(trace).variables
+            if each.name in definition.env or not (is_activated or CONDA in (each.value or ""))
+        ]
         its_own = thread_variables(step.behaviour.threads) | restored(declared, self._project)
         variables = shared.variables | its_own
         keyed = {
