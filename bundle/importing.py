@@ -124,7 +124,7 @@ def _add_run(run: Run, records: Mapping[str, Digest], store: Store, unpack: Call
         for node_id in run.traced() if run.reader.mode != "without-artifacts" else ():
             node = _node_folder(run, node_id)
             store.executions.put(node, scratch.store)
-            if not store.runs.is_linked(run.id, node_id, node.digest):
+            if not store.runs.is_linked(run.id, {node_id: node.digest}):
                 files.remove(f"{folder}/{node_folder(node_id)}")
                 store.runs.link_node(run.id, node_id, node.digest)
         for name, digest in records.items():

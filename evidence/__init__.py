@@ -23,11 +23,11 @@ if TYPE_CHECKING:
     from evidence.authoring.pipelines import pipeline as pipeline
     from evidence.authoring.pipelines import sheet as sheet
     from evidence.authoring.steps import step as step
-    from evidence.recording.recorder import record as record
     from evidence.recording.request import Recording as Recording
     from evidence.recording.starter import init as init
     from evidence.running.options import RunOptions as RunOptions
     from evidence.running.previewing import preview as preview
+    from evidence.running.recorder import record as record
     from evidence.running.runner import run as run
 
 __version__ = VERSION
@@ -38,7 +38,7 @@ _HOMES = {
     "authoring.flow": ["branch", "label", "map"],
     "authoring.pipelines": ["pipeline", "sheet"],
     "authoring.steps": ["step"],
-    "recording.recorder": ["record"],
+    "running.recorder": ["record"],
     "recording.request": ["Recording"],
     "recording.starter": ["init"],
     "running.options": ["RunOptions"],

@@ -14,8 +14,8 @@ import msgspec
 from evidence.execution.job import StepFailure
 from evidence.execution.launching import Launch
 from evidence.execution.supervision import INTERRUPTED, Ending, Stop
+from evidence.hosting.warden import Answer, Order
 from evidence.loading.reader_process import python_command
-from evidence.loading.warden import Answer, Order
 from evidence.records.environment import CONTRACT
 from evidence.records.node import LOGS
 from evidence.store.files import remove
@@ -24,7 +24,7 @@ from replay.view import View
 _WALLS = ("--unshare-all", "--hostname", "localhost", "--cap-drop", "ALL", "--die-with-parent")
 CACHE = "/dev/cache"
 """Such as fonts are listed in. It lasts as long as the sandbox."""
-_WARDEN = "evidence.loading.warden"
+_WARDEN = "evidence.hosting.warden"
 _MOST_WARDENS = 4
 _GLANCE_MS = 100
 _TRIAL_SECONDS = 60

@@ -99,10 +99,12 @@ def reference() -> Iterator[str]:
     yield inspect.cleandoc(main.help or "").partition("\n\n")[2]
     yield "A run that a signal stopped exits with 128 plus the signal's number."
     yield "With `--json`, a command prints one document on stdout, and its progress on stderr."
-    yield "`RUN` is an id, a prefix of an id or of a run digest, a run's folder or a bundle; by default, the latest.\n"
+    yield "`RUN` is an id, a prefix of an id or of a run digest, a run's folder or a bundle."
+    yield "By default it is the latest.\n"
     for name in (name for section in SECTIONS.values() for name in section):
         yield from command_lines(f"evidence {name}", main.get_command(click.Context(main), name))
-    yield "## Python\n\nErrors derive from `evidence.EvidenceError`, and carry `problem`, `fix` and `exit_code`."
+    yield "## Python\n"
+    yield "Errors derive from `evidence.EvidenceError`, and carry `problem`, `fix` and `exit_code`."
     for title, addresses in FUNCTIONS.items():
         yield f"\n### {title}\n"
         for address in addresses:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from evidence.cluster.settings import Slurm
 from evidence.errors import UsageError
 from evidence.execution.bench import Equipment
-from evidence.execution.executors import Executor, LocalExecutor
+from evidence.execution.executors import Executor
 from evidence.execution.job import Job, Site
+from evidence.execution.local import LocalExecutor
 from evidence.kinds import PathText
 from evidence.store.hashing import cores
 from evidence.toolchain.probe import Confine

@@ -20,12 +20,12 @@ from evidence.cluster.starting import Archive
 from evidence.cluster.tickets import confirm_environment, with_private_values
 from evidence.errors import EvidenceError
 from evidence.execution.bench import Bench, Equipment
+from evidence.execution.committing import Committer
 from evidence.execution.job import Job, Outcome, Site, StepFailure, failed
 from evidence.execution.launching import Confine
 from evidence.execution.supervision import INTERRUPTED, Stop
 from evidence.privacy import full_masker
 from evidence.records.node import Placement
-from evidence.running.committing import Committer
 from evidence.store import leases
 from evidence.store.memo import Memo
 from evidence.store.store import Store

@@ -68,9 +68,9 @@ class Launcher:
         if may_fork and self._enclosure and (ending := self._enclosure.fork(launch, code_root, imports)):
             return ending
         if not may_fork or self._enclosure or launch.binds:
-            own, *arguments = python_command("evidence.loading.step_process")
+            own, *arguments = python_command("evidence.hosting.step_process")
             return self._afresh([launch.python or own, *arguments], launch)
-        return self._forked(python_command("evidence.loading.warm_process", code_root, *imports), launch)
+        return self._forked(python_command("evidence.hosting.warm_process", code_root, *imports), launch)
 
     def _forked(self, command: list[str], launch: Launch) -> Ending:
         key = (*command, *launch.variables.items())

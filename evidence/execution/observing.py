@@ -25,23 +25,9 @@ from evidence.toolchain.wrappers import ShellScript
 
 T = TypeVar("T", Tool, Package)
 
-_SYSTEM = tuple(
-    f"/{name}/"
-    for name in [
-        "bin",
-        "dev",
-        "etc",
-        "lib",
-        "lib64",
-        "proc",
-        "run",
-        "sbin",
-        "sys",
-        "usr",
-        "var/cache",
-        "var/lib",
-    ]
-)
+_NOT_DATA = ("/dev/", "/proc/", "/sys/", "/run/user/", "/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/")
+_SYSTEM = ("/etc/", "/lib/", "/lib64/", "/usr/", "/var/cache/", "/var/lib/")
+"""Libraries read fonts and time zones here all the time. Only a file that the step itself names counts."""
 _SCRATCH = ("/", "/tmp", "/var/tmp", "/scratch")
 _SCRIPTS = (".py", ".r", ".rmd", ".qmd", ".sh", ".ipynb", ".mk", "makefile")
 _MIGHT_HOLD_PATH = re.compile(r"(?<![\w.}])/(?!dev/)\w")
@@ -127,13 +113,15 @@ def _outside_files(
 ) -> Iterator[tuple[str, Digest]]:
     installed = (sys.prefix, sys.base_prefix, job.variables["XDG_CACHE_HOME"], site.work, site.code.root)
     search_path = (*sys.path[1:], *site.code.search_path)
-    elsewhere = (*_SYSTEM, *(f"{folder}/" for folder in installed if folder != "/"))
+    elsewhere = (*_NOT_DATA, *(f"{folder}/" for folder in installed if folder not in ("/", "/usr")))
     code = tuple(f"{folder}/" for folder in search_path if folder)
     read = {path for path in seen.report.read if os.path.isfile(path)}
     meant = {found for name in named if name.startswith("/") for found in _meant_by(name)}
     for path in sorted(read | meant):
         is_code = path.endswith((".py", ".pyc", ".so")) and (path.startswith(code) or "/__pycache__/" in path)
         if path in _SCRATCH or f"{path}/".startswith(elsewhere) or is_code or "/site-packages/" in path:
+            continue
+        if f"{path}/".startswith(_SYSTEM) and not (path in meant and os.path.isfile(path)):
             continue
         state = _state(path, memo)
         if state and state[1] < seen.began_ns:

@@ -1,1 +1,1 @@
-"""The processes that load users' code, and the records that they send back."""
+"""Asks another process for a pipeline's plan, and holds what both sides of that exchange need."""

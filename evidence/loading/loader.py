@@ -8,7 +8,6 @@ import msgspec
 
 from evidence.errors import StepDefinitionError, UsageError
 from evidence.kinds import File
-from evidence.loading.conda_files import with_conda_files
 from evidence.loading.messages import Loaded, LoadFailure, LoadRequest
 from evidence.loading.reader_process import reader_process
 from evidence.records.values import Value, tag
@@ -55,15 +54,7 @@ def _refuse_folder(folder: str) -> NoReturn:
 
 
 def load(project: Project, settings: Mapping[str, object], meanwhile: Iterable[object] = ()) -> Loaded:
-    """`meanwhile` is advanced for as long as there is nothing to do but wait."""
-    return with_conda_files(_read(project, settings, meanwhile), project.root)
-
-
-def _read(project: Project, settings: Mapping[str, object], meanwhile: Iterable[object]) -> Loaded:
-    if project.file.endswith(".toml"):
-        from evidence.recording.lowering import load_recorded  # not on a Python pipeline's start-up path
-
-        return load_recorded(project, settings)
+    """Read a Python pipeline. `meanwhile` is advanced for as long as there is nothing to do but wait."""
     request = LoadRequest(
         project.root, project.file, {name: _tagged(name, settings[name]) for name in settings}
     )

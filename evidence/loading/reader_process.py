@@ -19,7 +19,7 @@ class ReaderProcess:
 
     def __init__(self) -> None:
         (its_input, self._request), (self._reply, its_output) = os.pipe(), os.pipe()
-        command = python_command("evidence.loading.pipeline_process")
+        command = python_command("evidence.hosting.pipeline_process")
         plumbing = [(os.POSIX_SPAWN_DUP2, its_input, 0), (os.POSIX_SPAWN_DUP2, its_output, 1)]
         self._pid = os.posix_spawn(command[0], command, host_variables(), file_actions=plumbing)
         os.close(its_input)

@@ -1,5 +1,8 @@
 """Everything that is found out, or refused, before any node is decided."""
 
+import json
+import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from evidence.errors import StepDefinitionError
@@ -9,10 +12,13 @@ from evidence.planning.activating import Announce
 from evidence.planning.builds import contig_clashes
 from evidence.planning.environments import Environments, StepContext
 from evidence.planning.sources import Sources
+from evidence.records.canonical import encode
 from evidence.store.store import Store
 from evidence.toolchain.toolchain import Toolchain
 
 _MOST_PROBLEMS = 50
+_SHORTEST_SECRET = 8
+"""Anything shorter might be in a plan by chance."""
 
 
 class Prepared(NamedTuple):
@@ -25,6 +31,7 @@ class Prepared(NamedTuple):
 
 
 def prepare(project: Project, store: Store, loaded: Loaded, installing: Announce | None = None) -> Prepared:
+    _refuse(list(_secrets_in_the_open(loaded)), "let the step read it from its environment instead")
     sources = Sources(loaded, project.root)
     if not sources.problems:
         sources.hash(store.memo)
@@ -36,6 +43,16 @@ def prepare(project: Project, store: Store, loaded: Loaded, installing: Announce
     clashes = list(contig_clashes(loaded, sources, store.memo))
     _refuse(clashes, 'give it files on one reference or, if it really converts, declare converts_to="…"')
     return Prepared(project, store, loaded, sources, steps, environments.toolchain)
+
+
+def _secrets_in_the_open(loaded: Loaded) -> Iterator[str]:
+    """Parameters and lowered commands are recorded as they are, since replay needs them."""
+    names = {name for step in loaded.plan.steps for name in step.definition.secrets}
+    values = {name: os.environ[name] for name in names if len(os.environ.get(name, "")) >= _SHORTEST_SECRET}
+    recorded = encode(loaded.plan) + encode(loaded.notes) if values else b""
+    for name, value in sorted(values.items()):
+        if json.dumps(value, ensure_ascii=False)[1:-1].encode(errors="replace") in recorded:
+            yield f"the value of the secret {name} is in a parameter or a command, and would be recorded"
 
 
 def _refuse(problems: list[str], fix: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from evidence.kinds import PathText
+from evidence.loading.conda_files import with_conda_files
 from evidence.loading.loader import Project, find_project, load
 from evidence.planning.activating import Announce
 from evidence.planning.preparation import Prepared, prepare
@@ -24,8 +25,13 @@ def open_pipeline(
     project: Project, store: Store, options: RunOptions, installing: Announce | None = None
 ) -> Prepared:
     """Conda environments are installed only if there is `installing` to tell of it."""
-    meanwhile = _checking_ahead(store) if options.use_cache else ()
-    return prepare(project, store, load(project, options.settings, meanwhile), installing)
+    if project.file.endswith(".toml"):
+        from evidence.recording.lowering import load_recorded  # not on a Python pipeline's start-up path
+
+        loaded = load_recorded(project, options.settings)
+    else:
+        loaded = load(project, options.settings, _checking_ahead(store) if options.use_cache else ())
+    return prepare(project, store, with_conda_files(loaded, project.root), installing)
 
 
 def _checking_ahead(store: Store) -> Iterator[None]:

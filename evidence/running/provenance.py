@@ -2,26 +2,21 @@
 
 import shutil
 import subprocess
-from collections.abc import Sequence
 
 from evidence.planning.preparation import Prepared
-from evidence.privacy import Masker, mask_location, without_credentials
+from evidence.privacy import Masker, full_masker, mask_location, without_credentials
 from evidence.records.canonical import Digest
 from evidence.records.environment import CONTRACT, POLICY
 from evidence.records.run import Git, Provenance
+from evidence.running.options import RunOptions
+from evidence.running.privacy import private_folders, secret_names
 from evidence.toolchain.ambient import ambient
 from evidence.version import VERSION
 
 
-def provenance_of(
-    prepared: Prepared,
-    invocation: Sequence[str],
-    executor: str,
-    masker: Masker,
-    planner: Digest,
-    execution: Digest,
-) -> Provenance:
+def provenance_of(prepared: Prepared, options: RunOptions, planner: Digest, execution: Digest) -> Provenance:
     project, steps = prepared.project.root, prepared.steps.values()
+    masker = full_masker(project, private_folders(prepared, options), secret_names(prepared))
     origins = {}
     for toolchain in {step.toolchain for step in steps}:
         names = [
@@ -32,8 +27,8 @@ def provenance_of(
         schema="evidence-provenance/1",
         product="evidence-replay",
         version=VERSION,
-        invocation=[masker.text(_public(word, project)) for word in invocation],
-        executor=executor,
+        invocation=[masker.text(_public(word, project)) for word in options.invocation],
+        executor="slurm" if options.slurm else "local",
         ambient=ambient(prepared.toolchain),
         git=_git(project, masker),
         planner_fingerprint=planner,

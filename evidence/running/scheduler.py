@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
+from evidence.execution.committing import Committer
 from evidence.execution.dispatch import Dispatcher
 from evidence.execution.executors import Executor
 from evidence.execution.job import Feed, Filing, Job, Outcome
@@ -15,7 +16,6 @@ from evidence.records.cache import Decision
 from evidence.records.canonical import Digest
 from evidence.records.node import Entry
 from evidence.records.run import NodeSummary
-from evidence.running.committing import Committer
 from evidence.running.hints import failure_of
 from evidence.running.intermediates import Intermediates
 from evidence.running.options import RunOptions
@@ -98,7 +98,7 @@ class Scheduler:
 
     def _reuse(self, visit: Visit, entry: Reusable) -> None:
         node, identity = visit.node, visit.identity
-        trace, own = self._committer.reused(visit, entry), self._executed.get(identity.key)
+        trace, own = self._committer.reused(entry, visit.inputs.entries), self._executed.get(identity.key)
         if entry.folder.trace.run != self._committer.run_id:
             own = None  # another process's entry stands in for what this one made and dropped
         if node.id in self._held and own:

@@ -17,6 +17,9 @@ from evidence.store.files import names_in, read_if_present, sync_file_system, wr
 from evidence.store.folder_reader import FolderReader
 from evidence.wording import listing
 
+_LINKED = Executions("../../../executions")
+"""As a run's `nodes` folder sees them."""
+
 
 def timestamp() -> str:
     """Now, in UTC, to the millisecond."""
@@ -94,13 +97,17 @@ class Runs:
         """Make `nodes/<id>` stand for a stored execution."""
         link = f"{self.path(run_id)}/{node_folder(node_id)}"
         try:
-            os.symlink(_link_target(trace), link)
+            os.symlink(_LINKED.path(trace), link)
         except (PermissionError, NotImplementedError):  # a file system without links
             shutil.copytree(Executions(f"{self.store_root}/executions").path(trace), link)
 
-    def is_linked(self, run_id: str, node_id: str, trace: Digest) -> bool:
+    def is_linked(self, run_id: str, traces: Mapping[str, Digest]) -> bool:
+        """Whether each of these nodes' folders stands for this execution."""
+        folder = self.path(run_id)
         try:
-            return os.readlink(f"{self.root}/{run_id}/{node_folder(node_id)}") == _link_target(trace)
+            return all(
+                os.readlink(f"{folder}/{node_folder(n)}") == _LINKED.path(t) for n, t in traces.items()
+            )
         except OSError:
             return False
 
@@ -112,10 +119,6 @@ class Runs:
             write_new(f"{folder}/{name}", data)
         sync_file_system(folder)
         write_atomically(f"{folder}/{MANIFEST}", manifest, durably=True)
-
-
-def _link_target(trace: Digest) -> str:
-    return Executions("../../../executions").path(trace)
 
 
 def attach(folder: str, record: Audit | Replay) -> None:

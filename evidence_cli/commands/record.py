@@ -7,9 +7,9 @@ import click
 
 from evidence.authoring.settings import parse_settings
 from evidence.errors import UsageError
-from evidence.recording.recorder import record
 from evidence.recording.request import Recording
 from evidence.running.options import RunOptions
+from evidence.running.recorder import record
 from evidence_cli import options
 from evidence_cli.run_display import run_display, show_failures, summary
 from evidence_cli.terminal import Reply, replies

@@ -81,6 +81,14 @@ def test_a_file_read_by_its_absolute_path(project, body):
     assert project.read("results/out.txt") == "two\n"
 
 
+def test_a_system_file_counts_when_the_step_names_it(project):
+    one_step(project, "return ev.sh('ls /usr/lib > /dev/null; /usr/bin/env cat /etc/hosts > {out}')")
+    project.run()
+    names = [file["name"] for file in project.record("nodes/work/trace.json")["observed"]["files"]]
+    assert "/etc/hosts" in names
+    assert not [name for name in names if name.startswith("/usr")]
+
+
 def test_a_package_that_is_only_imported_as_the_step_runs(project):
     library = project.write("../site/late.py", "ANSWER = 1\n")
     project.env["PYTHONPATH"] = str(library.parent.resolve())

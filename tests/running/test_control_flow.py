@@ -236,3 +236,19 @@ def test_a_chain_deeper_than_pythons_stack(project):
     assert project.read("results/end") == "1100\n"
     project.write("start", "1\n")
     assert "input start" in project.why("pass_on.1099")
+
+
+def test_a_secret_passed_as_a_parameter_is_refused(project):
+    project.env["TOKEN"] = "hunter2-hunter2"
+    project.pipeline("""
+        @ev.step(secrets="TOKEN")
+        def fetch(key: str) -> File:
+            return ev.sh("echo {key} > {out}")
+
+        @ev.pipeline
+        def main(key: str):
+            return fetch(key)
+    """)
+    told = project.cli("run", "--set", "key=hunter2-hunter2", code=2).stderr
+    assert "the secret TOKEN is in a parameter" in told
+    assert not project.store.exists()

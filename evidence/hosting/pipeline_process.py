@@ -19,12 +19,12 @@ from evidence.authoring.sources import public_names
 from evidence.definition.analysis import ProjectCode
 from evidence.definition.location import is_project_file
 from evidence.errors import EvidenceError, StepDefinitionError, UsageError, did_you_mean
+from evidence.hosting.failures import user_line, user_traceback
+from evidence.hosting.importer import ProjectImporter
+from evidence.hosting.watch import Watch
 from evidence.kinds import File
-from evidence.loading.failures import user_line, user_traceback
-from evidence.loading.importer import ProjectImporter
 from evidence.loading.messages import Loaded, LoadFailure, LoadRequest
 from evidence.loading.snapshot import FOLDER_MARK
-from evidence.loading.watch import Watch
 from evidence.privacy import mask_location, path_masker
 from evidence.records.names import IGNORED, is_recordable
 from evidence.records.plan import Part, PipelineNotes

@@ -68,7 +68,7 @@ def main() -> None:
 
 
 def _warmed() -> Callable[[], int]:
-    from evidence.loading.warm_process import run_forked, warm_up  # commands need none of this
+    from evidence.hosting.warm_process import run_forked, warm_up  # commands need none of this
 
     root, *modules = sys.argv[1:]
     del sys.argv[1:]

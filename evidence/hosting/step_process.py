@@ -18,11 +18,11 @@ from evidence.definition.data import changed_data
 from evidence.definition.location import is_project_file
 from evidence.errors import EvidenceError
 from evidence.execution.arguments import command_for, open_arguments, output_path
+from evidence.hosting.failures import user_traceback
+from evidence.hosting.importer import ProjectImporter
+from evidence.hosting.watch import Watch
 from evidence.kinds import File
-from evidence.loading.failures import user_traceback
-from evidence.loading.importer import ProjectImporter
 from evidence.loading.messages import StepReport, StepRequest
-from evidence.loading.watch import Watch
 from evidence.privacy import path_masker
 from evidence.records.names import is_recordable
 from evidence.records.plan import SINGLE_PORT

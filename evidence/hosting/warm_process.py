@@ -11,8 +11,8 @@ from importlib import import_module
 from io import StringIO
 from typing import NoReturn
 
-from evidence.loading.importer import ProjectImporter
-from evidence.loading.step_process import run_step
+from evidence.hosting.importer import ProjectImporter
+from evidence.hosting.step_process import run_step
 from evidence.records.node import LOGS
 
 

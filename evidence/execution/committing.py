@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from evidence.errors import EvidenceError
 from evidence.execution.job import Job, Outcome
-from evidence.planning.traversal import Visit
 from evidence.records.canonical import Digest, decode, encode
-from evidence.records.node import INPUTS, OUTPUTS, Index, Trace, index_of
+from evidence.records.node import INPUTS, OUTPUTS, Entry, Index, Trace, index_of
 from evidence.records.run import NodeSummary
 from evidence.store.cache_checks import Reusable
 from evidence.store.executions import seal
@@ -52,14 +51,14 @@ class Committer(NamedTuple):
         folder = self.store.executions.load(summary.trace or "")
         return folder and Reusable(decode(folder.files[OUTPUTS], Index).files, folder, summary.dropped)
 
-    def reused(self, visit: Visit, entry: Reusable) -> Digest:
+    def reused(self, entry: Reusable, inputs: list[Entry]) -> Digest:
         """The digest of the node's folder. The same bytes from a new producer need a true input index."""
         if entry.folder.trace.run != self.run_id and not self.store.fetch(entry, self.scratch):
             raise EvidenceError(
-                f"the cached outputs of {visit.node.id} changed while being read", "run again"
+                f"the cached outputs of {entry.folder.trace.node_id} changed while being read", "run again"
             )
-        folder, inputs = entry.folder, encode(index_of(visit.inputs.entries))
-        if folder.files[INPUTS] != inputs:
-            folder = seal(folder.trace, {**folder.files, INPUTS: inputs})
+        folder, index = entry.folder, encode(index_of(inputs))
+        if folder.files[INPUTS] != index:
+            folder = seal(folder.trace, {**folder.files, INPUTS: index})
             self.store.executions.put(folder, self.scratch.store)
         return folder.digest

@@ -1,0 +1,1 @@
+"""What runs inside the processes that load users' code. Nothing else imports this."""
