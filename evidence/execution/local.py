@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Collection
+from contextlib import closing
 from queue import SimpleQueue
 
 from evidence.execution.bench import Bench, Equipment
@@ -51,14 +52,12 @@ class LocalExecutor:
         self._free_memory -= direction * memory
 
     def _work(self) -> None:
-        bench = Bench(self._site, self._equipment)
         try:
-            while job := self._jobs.get():
-                self._ended.put((job, bench.attempt(job)))
-        except BaseException as error:
+            with closing(Bench(self._site, self._equipment)) as bench:
+                while job := self._jobs.get():
+                    self._ended.put((job, bench.attempt(job)))
+        except BaseException as error:  # or the run would wait for this thread forever
             self._ended.put(error)
-        finally:
-            bench.close()
 
     def close(self) -> None:
         if self._running:

@@ -98,7 +98,7 @@ class _Supervisor:
     def __init__(self, root, fault, leader):
         self.calls = []
         self._root, self._fault, self._leader = root, fault, leader
-        self._is_full = False
+        self._is_full = self._has_killed = False
         self._cut_short = None
 
     def serve(self, listener):
@@ -129,7 +129,9 @@ class _Supervisor:
             result = self._result(pid, number, arguments)
         except OSError as error:
             fcntl.ioctl(listener, _IS_WAITING, struct.pack("Q", ticket))
-            raise AssertionError("a call could not be examined") from error
+            if not self._has_killed:  # a dying process may lose its memory while it still waits
+                raise AssertionError(f"a call could not be examined: {error!r}") from error
+            result = -errno.EIO
         reply = (0, 0, _CONTINUE) if result is None else (max(result, 0), min(result, 0), 0)
         fcntl.ioctl(listener, _SEND, struct.pack("QqiI", ticket, *reply))
 
@@ -145,6 +147,7 @@ class _Supervisor:
         struck = self._fault.kind if self._fault and self._fault.at == len(self.calls) else None
         self.calls.append(call)
         if struck == "kill":
+            self._has_killed = True
             for victim in (self._leader, pid):
                 os.kill(victim, signal.SIGKILL)
         if struck in ("kill", "error"):
