@@ -36,15 +36,19 @@ class Dispatcher:
             waiting.append(job)
         return waiting
 
-    def advance(self, may_start: Callable[[Job], bool] = lambda job: True) -> Iterator[tuple[Job, Outcome]]:
-        """Start what fits, wait for something to end, and give the jobs that have had their last attempt."""
+    def start(self, may_start: Callable[[Job], bool]) -> None:
+        """Start what fits and is allowed, in order."""
         while self._queue and self.executor.has_room(job := self._queue[0][2]):
-            if self.running and not may_start(job):
+            if not may_start(job):
                 break
             self.running[job.node_id] = heapq.heappop(self._queue)[0]
             if job.node_id not in self._earlier:
                 self._on_start(job)
             self.executor.submit(job)
+
+    def advance(self, may_start: Callable[[Job], bool] = lambda job: True) -> Iterator[tuple[Job, Outcome]]:
+        """Start what fits, wait for something to end, and give the jobs that have had their last attempt."""
+        self.start(lambda job: not self.running or may_start(job))
         for job, outcome in self.executor.collect() if self.running else ():
             priority = self.running.pop(job.node_id)
             if earlier := self._earlier.pop(job.node_id, None):

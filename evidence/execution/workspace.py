@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from evidence.execution.job import StepFailure
 from evidence.execution.servers import COMMAND_FILE
-from evidence.store.files import remove, unique_name
+from evidence.store.files import remove, unique_name, write_all
 
 REQUEST, REPORT = "request", "report"
 
@@ -45,9 +45,12 @@ class Workspace:
 
     def write_command(self, command: str) -> None:
         flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
-        with open(os.open(f"{self.root}/{COMMAND_FILE}", flags, 0o600), "wb") as file:
-            file.write(os.fsencode(command) + b"\n")
-            file.truncate()
+        script, file = os.fsencode(command) + b"\n", os.open(f"{self.root}/{COMMAND_FILE}", flags, 0o600)
+        try:
+            write_all(file, script)
+            os.ftruncate(file, len(script))
+        finally:
+            os.close(file)
 
     def clear(self, folder: str) -> None:
         """Leave nothing that the next step could find."""

@@ -90,6 +90,9 @@ class Scheduler:
                     walk.settle(job.node_id, Settled("skipped", reason=STOPPED, is_broken=True))
                 continue
             for job, outcome in self._dispatcher.advance(self._may_start):
+                if not (outcome.failure or self._is_halted or self._stop.signal):
+                    # Keep the core busy while this is filed, with work that no order of dropping depends on.
+                    self._dispatcher.start(lambda job: not self._is_intermediate(job))
                 self._finish(job, outcome)
 
     def _made(self, key: Digest) -> Reusable | None:
