@@ -4,7 +4,7 @@ import argparse
 import compileall
 from pathlib import Path
 
-from benchmarks import archives, other_commands, real_work, steps
+from benchmarks import archives, other_commands, real_work, rules, steps
 from benchmarks.harness import HEADING, Setting, discard
 
 WORKLOADS = {
@@ -21,6 +21,7 @@ WORKLOADS = {
         steps.scaling,
         other_commands.small_and_large,
         other_commands.odd_shapes,
+        rules.comparison_rules,
     )
 }
 

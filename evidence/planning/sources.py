@@ -89,6 +89,7 @@ class Sources:
             for file, entry in zip(files, self.entries[source.id], strict=True):
                 if entry.sha256:
                     self.locations[entry.sha256] = file.path
+        self._found.clear()
         self.entries[CODE] += [
             Entry(name, "code", digest_of(data), len(data), "File", media_type_of(name), CODE)
             for name, data in self._loaded.code.items()

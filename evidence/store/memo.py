@@ -38,59 +38,65 @@ class Memo:
 
     def __init__(self, file: str | None = None) -> None:
         self._file = file
-        self._known: dict[Stamp | str, str] = _load(file) if file else {}
-        self._used: dict[Stamp | str, str] = {}
-        self._learned: set[Stamp | str] = set()
+        self._unused = _load(file) if file else {}
+        self._recalled: dict[bytes, str] = {}
+        self._learned: dict[bytes, str] = {}
+        self._has_forgotten = False
 
     def digest(self, path: str, status: os.stat_result | None = None) -> Digest:
         """The file's SHA-256. Raises OSError if it cannot be read."""
         status = status or os.stat(path)
         if status.st_dev in network_devices():
             status = _revalidated(path)
-        stamp = stamp_of(status)
-        if known := self._known.get(stamp):
-            self._used[stamp] = known
+        if known := self._recall(_key(status)):
             return known
         settled = is_settled(status, time.time_ns())
         digest = hash_file(path)
-        if settled and stamp_of(os.stat(path)) == stamp:
-            self.learn(stamp, digest)
+        if settled and stamp_of(os.stat(path)) == stamp_of(status):
+            self.learn(status, digest)
         return digest
 
     def fact(self, key: str, compute: Callable[[], str]) -> str:
         """Remember `compute()`. The key must hold the digests or stamps of all that the answer depends on."""
-        key = digest_of(os.fsencode(key))
-        if key in self._known:
-            self._used[key] = self._known[key]
-        else:
-            self.learn(key, compute())
-        return self._used[key]
+        name = digest_of(os.fsencode(key)).encode()
+        known = self._recall(name)
+        return self._learned.setdefault(name, compute()) if known is None else known
+
+    def _recall(self, key: bytes) -> str | None:
+        if (known := self._unused.pop(key, None)) is not None:
+            self._recalled[key] = known
+        return self._learned.get(key, self._recalled.get(key))
 
     def is_remembered(self, status: os.stat_result) -> bool:
         """Whether this file's digest comes from an earlier process."""
-        stamp = stamp_of(status)
-        return stamp in self._known and stamp not in self._learned
+        key = _key(status)
+        return key not in self._learned and (key in self._recalled or key in self._unused)
 
-    def learn(self, key: Stamp | str, value: str) -> None:
-        self._known[key] = self._used[key] = value
-        self._learned.add(key)
+    def learn(self, status: os.stat_result, digest: Digest) -> None:
+        self._learned[_key(status)] = digest
 
     def forget(self, path: str) -> None:
         with suppress(OSError):
-            stamp = stamp_of(os.stat(path))
-            self._known.pop(stamp, None)
-            self._used.pop(stamp, None)
-            self._learned.add(stamp)
+            key = _key(os.stat(path))
+            for known in (self._unused, self._recalled, self._learned):
+                known.pop(key, None)
+            self._has_forgotten = True
 
     def save(self) -> None:
         """Losing this file costs only time, so a failure to write it is not an error."""
-        if not self._file or not self._learned:
+        if not self._file or not (self._learned or self._has_forgotten):
             return
-        spare = [item for item in self._known.items() if item[0] not in self._used]
-        body = msgspec.msgpack.encode(dict(spare[-max(_SPARE_ENTRIES, len(self._used)) :]) | self._used)
+        used = self._recalled | self._learned
+        spare = list(self._unused.items())[-max(_SPARE_ENTRIES, len(used)) :]
+        body = msgspec.msgpack.encode(dict(spare) | used)
         with suppress(OSError):
             os.makedirs(os.path.dirname(self._file), exist_ok=True)
             write_atomically(self._file, digest_of(body).encode() + body)
+
+
+def _key(status: os.stat_result) -> bytes:
+    """A third of the stamp's size in memory, where a large run holds hundreds of thousands."""
+    return b"%x %x %x %x %x" % stamp_of(status)
 
 
 def _revalidated(path: str) -> os.stat_result:
@@ -102,12 +108,16 @@ def _revalidated(path: str) -> os.stat_result:
         os.close(descriptor)
 
 
-def _load(file: str) -> dict[Stamp | str, str]:
+def _load(file: str) -> dict[bytes, str]:
     try:
         data = read_if_present(file) or b""
     except OSError:
         return {}
     checksum, body = data[:64], data[64:]
-    if digest_of(body).encode() != checksum:
-        return {}
-    return msgspec.msgpack.decode(body, type=dict[Stamp | str, str])
+    with suppress(msgspec.DecodeError):
+        return (
+            msgspec.msgpack.decode(body, type=dict[bytes, str])
+            if digest_of(body).encode() == checksum
+            else {}
+        )
+    return {}

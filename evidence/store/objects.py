@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 from evidence.records.canonical import Digest
 from evidence.store.files import ABSENT, names_in, place, remove, temporary_sibling
 from evidence.store.hashing import hash_stream
-from evidence.store.memo import Memo, stamp_of
+from evidence.store.memo import Memo
 
 READ_ONLY = 0o444
 
@@ -101,4 +101,4 @@ class Objects:
             remove(path)
             place(file, path)
         # No wait for the clock to tick: a payload is hashed again before anything uses its bytes.
-        self.memo.learn(stamp_of(os.stat(path)), digest)
+        self.memo.learn(os.stat(path), digest)

@@ -95,7 +95,7 @@ def test_on_a_network_a_digest_is_not_remembered_by_stale_attributes_or_another_
     path, known = tmp_path / "data", memo.Memo()
     path.write_text("old")
     stale = path.stat()
-    known.learn(memo.stamp_of(stale), "digest of the old bytes")
+    known.learn(stale, "digest of the old bytes")
     monkeypatch.setattr(memo, "network_devices", lambda: {stale.st_dev})
     path.write_text("newer")
     assert known.digest(str(path), stale) == memo.Memo().digest(str(path))
