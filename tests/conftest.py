@@ -1,3 +1,4 @@
+import ctypes.util
 import os
 import resource
 import shutil
@@ -23,10 +24,13 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 @cache
 def is_there(program):
-    """A version manager's shim is on PATH even for a version that is not selected."""
+    """Being on PATH is not enough for an unselected shim, or for bubblewrap where it is forbidden."""
+    if ".so" in program:
+        return ctypes.util.find_library(program.removeprefix("lib").partition(".")[0]) == program
     path = shutil.which(program)
-    if path and "/shims/" in path:
-        return subprocess.run([path, "--version"], capture_output=True).returncode == 0
+    if path and (program == "bwrap" or "/shims/" in path):
+        trial = ["--unshare-all", "--ro-bind", "/", "/", "true"] if program == "bwrap" else ["--version"]
+        return subprocess.run([path, *trial], capture_output=True).returncode == 0
     return bool(path)
 
 

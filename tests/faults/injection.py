@@ -12,6 +12,7 @@ import signal
 import socket
 import struct
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,14 +37,18 @@ _ALLOW, _NOTIFY, _MASKED_EQUAL = 0x7FFF0000, 0x7FC00000, 7
 _RECEIVE, _SEND, _IS_WAITING, _CONTINUE = 0xC0502100, 0xC0182101, 0x40082102, 1
 _LONGEST_SILENCE_MS = 60_000
 
-_seccomp = ctypes.CDLL("libseccomp.so.2")
-_seccomp.seccomp_init.restype = ctypes.c_void_p
-_WATCHED = {
-    number: (kind, name, places)
-    for kind, calls in _CALLS.items()
-    for name, places in calls.items()
-    if (number := _seccomp.seccomp_syscall_resolve_name(name.encode())) >= 0
-}
+LIBRARY = "libseccomp.so.2"
+
+
+@cache
+def _watched():
+    resolve = ctypes.CDLL(LIBRARY).seccomp_syscall_resolve_name
+    return {
+        number: (kind, name, places)
+        for kind, calls in _CALLS.items()
+        for name, places in calls.items()
+        if (number := resolve(name.encode())) >= 0
+    }
 
 
 class Call(NamedTuple):
@@ -86,12 +91,14 @@ def watch(arguments, project, root, fault=None):
 
 
 def _install_filter():
-    rules = ctypes.c_void_p(_seccomp.seccomp_init(_ALLOW))
+    seccomp = ctypes.CDLL(LIBRARY)
+    seccomp.seccomp_init.restype = ctypes.c_void_p
+    rules = ctypes.c_void_p(seccomp.seccomp_init(_ALLOW))
     creates = struct.pack("IIQQ", 2, _MASKED_EQUAL, os.O_CREAT, os.O_CREAT)
-    for number, (_, name, _) in _WATCHED.items():
-        assert _seccomp.seccomp_rule_add_array(rules, _NOTIFY, number, name == "openat", creates) == 0
-    assert _seccomp.seccomp_load(rules) == 0
-    return _seccomp.seccomp_notify_fd(rules)
+    for number, (_, name, _) in _watched().items():
+        assert seccomp.seccomp_rule_add_array(rules, _NOTIFY, number, name == "openat", creates) == 0
+    assert seccomp.seccomp_load(rules) == 0
+    return seccomp.seccomp_notify_fd(rules)
 
 
 class _Supervisor:
@@ -136,7 +143,7 @@ class _Supervisor:
         fcntl.ioctl(listener, _SEND, struct.pack("QqiI", ticket, *reply))
 
     def _result(self, pid, number, arguments):
-        kind, name, places = _WATCHED[number]
+        kind, name, places = _watched()[number]
         call = Call(kind, name, [_path(pid, arguments, *place) for place in places])
         is_idle = name.startswith("mkdir") and os.path.lexists(call.paths[0])
         is_watched = f"{call.paths[-1]}/".startswith(self._root) and not is_idle

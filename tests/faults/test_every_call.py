@@ -5,9 +5,11 @@ import traceback
 
 import pytest
 
-from tests.faults.injection import Fault, watch
+from tests.faults.injection import LIBRARY, Fault, watch
 from tests.faults.sampling import sample
 from tests.faults.scenes import SCENES
+
+pytestmark = pytest.mark.needs(LIBRARY)
 
 
 def strike(scene, fault):

@@ -6,7 +6,9 @@ import re
 import pytest
 
 from tests.faults import scenes
-from tests.faults.injection import watch
+from tests.faults.injection import LIBRARY, watch
+
+pytestmark = pytest.mark.needs(LIBRARY)
 
 
 def calls_of(scene):
