@@ -7,7 +7,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -83,6 +85,9 @@ class Setting:
 
 def discard(folder: Path) -> None:
     """For a few seconds after a mass deletion, ext4 is slow to create files. Let nobody pay for that."""
+    entries = [*folder.glob(".evidence/*/*"), *folder.glob("*/.evidence/*/*")]
+    with ThreadPoolExecutor(16) as pool:  # removing a folder mostly waits for the disk
+        list(pool.map(partial(shutil.rmtree, ignore_errors=True), entries))
     shutil.rmtree(folder)
     os.sync()
     time.sleep(7)

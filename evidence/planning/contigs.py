@@ -17,7 +17,7 @@ _LONGEST_NAME = 1024
 _SAM_HEADER = re.compile(rb"@(?:HD|SQ|RG|PG|CO)\t")
 _SAM_NAME = re.compile(rb"\tSN:([^\t\r\n]+)")
 _SAM_LENGTH = re.compile(rb"\tLN:(\d{1,18})")
-_VCF_QUOTED = re.compile(rb'"(?:[^"\\]|\\.)*+"')
+_VCF_QUOTED = re.compile(rb'"(?>(?:[^"\\]|\\.)*)"')
 _VCF_NAME = re.compile(rb"[<,]\s*ID=([^,>]+)")
 _VCF_LENGTH = re.compile(rb"[<,]\s*length=(\d{1,18})")
 

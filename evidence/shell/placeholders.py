@@ -7,7 +7,7 @@ from evidence.shell.syntax import END, SLOT
 
 Field = tuple[str, ...]
 
-_NAME = r"[^\W\d]\w*+(?:\.\w++)*+"
+_NAME = r"[^\W\d]\w*+(?>(?:\.\w++)*)"
 _PLACEHOLDER = re.compile(rf"(?<!\$)\{{({_NAME})\}}")
 _BRACES = re.compile(rf"\{{(\{{{_NAME}\}})\}}|{_PLACEHOLDER.pattern}")
 _MARKS = re.compile("[\ud800-\ud802]")

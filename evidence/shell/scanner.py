@@ -13,7 +13,7 @@ from evidence.shell.words import WordReader
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)+")
 _COMMENT = re.compile(r"#[^\n]*")
 _LINE = re.compile(r"[^\n]*\n?")
-_JOINED_LINE = re.compile(r"(?:[^\n\\]|\\.?)*+\n?", re.S)
+_JOINED_LINE = re.compile(r"(?>(?:[^\n\\]|\\.?)*)\n?", re.S)
 _REDIRECTION = re.compile(r"(?:[0-9]*+|\{\w++\})(?:<<<|<<-|<<|<>|<&|>&|>>|>\||[<>](?!\())|&>>?")
 _END_OF_CASE = re.compile(r";;&|;;|;&")
 _SEPARATOR = re.compile(r"[;&|]")

@@ -10,8 +10,8 @@ _IN_DOUBLE_QUOTES = re.compile(r'[^"\\$`]+')
 _IN_DOCUMENT = re.compile(r"[^\\$`]+")
 _IN_BRACKETS = re.compile(r"""[^(){}\[\]'"\\$`]+""")
 _IN_SINGLE_QUOTES = re.compile(r"[^']*")
-_IN_DOLLAR_QUOTES = re.compile(r"(?:[^'\\]|\\.)*+", re.S)
-_IN_BACKTICKS = re.compile(r"(?:[^`\\]|\\.)*+", re.S)
+_IN_DOLLAR_QUOTES = re.compile(r"(?>(?:[^'\\]|\\.)*)", re.S)
+_IN_BACKTICKS = re.compile(r"(?>(?:[^`\\]|\\.)*)", re.S)
 _DOLLAR_ESCAPE = re.compile(
     r"\\(x[0-9a-fA-F]?|u[0-9a-fA-F]{0,3}|U[0-9a-fA-F]{0,7}|[0-7]{1,2}|c|)(?=\ud800)|\\(.)", re.S
 )

@@ -14,11 +14,11 @@ _IMPORT = re.compile(
 _DYNAMIC_IMPORT = re.compile(
     r"""(?:(?:import_module|__import__)\(\s*+["']|%(?:re)?load_ext[ \t]++)([\w.]++)"""
 )
-_COMMENT = re.compile(r"""("(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?)|#.*""")
+_COMMENT = re.compile(r"""("(?>(?:[^"\\\n]|\\.)*)"?|'(?>(?:[^'\\\n]|\\.)*)'?)|#.*""")
 _R_NAME = r"[A-Za-z][A-Za-z0-9.]*+"
 _R_NAMESPACE = re.compile(rf"(?<![\w.])({_R_NAME})[`\"']?::")
 _R_LOADERS = r"\b(?:library|require|requireNamespace|loadNamespace|attachNamespace|p_load|shelf|use)"
-_R_LOAD = re.compile(rf"{_R_LOADERS}\s*+\(((?:[^()]|\([^()]*+\))*+)")
+_R_LOAD = re.compile(rf"{_R_LOADERS}\s*+\(((?>(?:[^()]|\([^()]*+\))*))")
 _R_INDIRECT_LOAD = re.compile(
     rf"character\.only|,\s*+(?:FUN\s*+=\s*+)?{_R_LOADERS}\s*+[,)]|Namespace\(\s*+\w"
 )

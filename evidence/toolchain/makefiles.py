@@ -9,7 +9,7 @@ MAX_LINE_GROWTH = 20_000
 
 _DEFAULTS = {"MAKE": "make", "RM": "rm -f", "CC": "cc", "CXX": "g++", "AR": "ar", "SHELL": "/bin/sh"}
 _ASSIGNMENT = re.compile(r"(?:(?:export|override) ++)?([\w.-]++)[ \t]*+(:{0,3}=|[?+!]=)[ \t]*+(.*)")
-_DEFINITION = re.compile(r"^define +([\w.-]+).*\n((?:(?!endef|define ).*\n)*+)endef", re.M)
+_DEFINITION = re.compile(r"^define +([\w.-]+).*\n((?>(?:(?!endef|define ).*\n)*))endef", re.M)
 _INLINE_RECIPE = re.compile(r"[^\t#=:][^#=:]*+:[^#=;]*+;(.*)")
 _REFERENCE = re.compile(r"\$(?:\(([^()$]*+)\)|\{([^{}$]*+)\}|([^({$]))")
 _DOLLAR, _UNKNOWN = "\x01", "\x01\x02"

@@ -51,7 +51,7 @@ STEPS = """
 
     @ev.step(keep=False, out="x.gz")
     def packed() -> File:
-        return ev.sh("echo text > x; gzip -c x > {out}")
+        return ev.sh("echo text > x; touch -d @$((RANDOM * RANDOM)) x; gzip -c x > {out}")
 
     @ev.step()
     def unpacked(file: File) -> File:

@@ -21,9 +21,9 @@ _MATCHER = Path(__file__).with_name("matcher.py")
 
 # A number stands alone: it is no part of a name (rs12, S-1), date, version or zero-padded code.
 _NUMBER = rb"""(?=[-+.\d]) (?<![\w.\x80-\xff]) (?<![\w\x80-\xff][-+])
-    [-+]?+ (?> (?:0|[1-9]\d*) (?:\.\d*)? | \.\d+ ) (?:[eE][-+]?\d+)?+
+    [-+]?+ (?> (?:0|[1-9]\d*) (?:\.\d*)? | \.\d+ ) (?>(?:[eE][-+]?\d+)?)
     (?! [\w\x80-\xff] | [.+-]\w )"""
-_STRING = rb""" " (?:[^"\\]++|\\.)*+ "? """
+_STRING = rb""" " (?>(?:[^"\\]++|\\.)*) "? """
 _IN_TEXT = re.compile(b"(%b)" % _NUMBER, re.VERBOSE)
 _IN_JSON = re.compile(b"(%b|%b)" % (_STRING, _NUMBER), re.VERBOSE)
 # Floats would make 1e-400 and 1e-500 the same p-value.

@@ -167,7 +167,7 @@ class LatexReader:
         cursor.take(re.compile(r"\*"))
         name = (cursor.group() or cursor.take(_MACRO_NAME) or "").strip().removeprefix("\\")
         if command.endswith("def"):
-            arity, default = (cursor.take(re.compile(r"(?:#\d)*+")) or "").count("#"), None
+            arity, default = (cursor.take(re.compile(r"(?:#\d)*")) or "").count("#"), None
         elif command == "NewDocumentCommand":
             form = re.fullmatch(r"(o|O\{([^{}]*)\})?(m*)", (cursor.group() or "").replace(" ", ""))
             if form is None:

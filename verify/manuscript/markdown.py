@@ -14,16 +14,16 @@ from verify.manuscript.latex import LatexReader
 
 _EXTENSIONS = (".png", ".pdf", ".svg", ".jpg")
 _INCLUDE = re.compile(r"""(?<!\{)\{\{<\s*+(include|embed)\s++(?:"([^"\n]++)"|'([^'\n]++)'|([^\s>]++))""")
-_SPACED_IMAGE = re.compile(r"""(!\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]\()([^()<>"'\n]*+)(?=[)"'])""")
+_SPACED_IMAGE = re.compile(r"""(!\[(?>(?:[^\[\]]|\[[^\[\]]*+\])*)\]\()([^()<>"'\n]*+)(?=[)"'])""")
 """Pandoc, unlike CommonMark, allows spaces in a path."""
 _SHOWN_BY_CODE = re.compile(r"^[^#\n]*?\b(?:include_graphics|Image|SVG)\(([^\n]*+\n?[^\n)]*+)", re.MULTILINE)
 _LITERALS = re.compile(
-    r"""\s*+(?:\w+\s*+=\s*+)?(?:c\(|(here\(|here::here\(|file\.path\())?((?:["'][^"']++["'],?\s*+)++)"""
+    r"""\s*+(?:\w+\s*+=\s*+)?(?:c\(|(here\(|here::here\(|file\.path\())?((?>(?:["'][^"']++["'],?\s*+)+))"""
 )
 _TABLE_RULE = re.compile(r"^[ \t]*+\|?[ :]*+-[-: ]*+\|[-:| ]*+$", re.MULTILINE)
-_UNSEEN = re.compile(r"\\`|(?<!`)(`++).*?(?<!`)\1(?!`)|<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
+_UNSEEN = re.compile(r"\\`|(?<!`)(`++).*?(?<!`)\1(?!`)|<!--(?>(?:(?!<!--|-->).)*)-->", re.DOTALL)
 """Code spans and comments."""
-_TAG = re.compile(r"""<(img|embed|object|table)\b((?:[^<>"']|"[^"]*+"|'[^']*+')*+)""", re.IGNORECASE)
+_TAG = re.compile(r"""<(img|embed|object|table)\b((?>(?:[^<>"']|"[^"]*+"|'[^']*+')*))""", re.IGNORECASE)
 _SOURCE = re.compile(r"""\s(?:src|data)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++))""", re.IGNORECASE)
 _COST_OF_A_BRACKET = 200
 """In bytes of the limit on a manuscript's size: the parser goes back over each."""
