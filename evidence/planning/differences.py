@@ -31,9 +31,10 @@ class Ingredients(NamedTuple):
     """None while some input is yet to be made."""
 
 
-def ingredients_of(run: Run, node_id: str) -> Ingredients:
+def ingredients_of(run: Run, node_id: str, steps: Mapping[str, Step] | None = None) -> Ingredients:
+    """Given the run's `steps`, this does not read its plan."""
     trace = run.trace(node_id)
-    step = run.steps[run.node(node_id).step]
+    step = (steps or run.steps)[run.node(node_id).step]
     return Ingredients(
         step, trace.execution.parameters, run.inputs(trace), run.environment(trace), trace.proof
     )

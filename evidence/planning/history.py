@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from evidence.errors import Refused
 from evidence.planning.differences import Ingredients, ingredients_of
+from evidence.reading.outline import outline_of
 from evidence.reading.run import Run
 from evidence.store.runs import Runs
 
@@ -21,6 +23,7 @@ class History:
     def __init__(self, runs: Runs) -> None:
         self._unread: Iterator[Run] = (run for run in runs.finished() if not runs.is_imported(run.id))
         self._latest: dict[str, Run] = {}
+        self._outline = cache(outline_of)
 
     def precedent(self, node_id: str) -> Precedent | Run | None:
         """None if no run holds the node; the run alone if its records of the node cannot be read."""
@@ -30,5 +33,5 @@ class History:
                     self._latest.setdefault(name, run)
         run = self._latest.get(node_id)
         with suppress(Refused):
-            return Precedent(run, ingredients_of(run, node_id)) if run else None
+            return Precedent(run, ingredients_of(run, node_id, self._outline(run).steps)) if run else None
         return run

@@ -12,6 +12,7 @@ from evidence.kinds import PathText
 from evidence.planning.accounts import one_line, reason_text
 from evidence.planning.differences import parameter_differences
 from evidence.planning.preparation import Prepared
+from evidence.reading.outline import outline_of
 from evidence.records.results import result_entries
 from evidence.records.run import RunStatus
 from evidence.running.leftovers import leftovers
@@ -95,8 +96,8 @@ def _changed_parameters(prepared: Prepared) -> Iterator[str]:
     """A forgotten `--set` silently gives other results, so say so."""
     last, notes = prepared.store.runs.latest, prepared.loaded.notes
     with suppress(Refused):
-        is_comparable = last and notes.parameters and last.notes.file == notes.file
-        was = last.notes.parameters if last and is_comparable else notes.parameters
+        then = outline_of(last).notes if last and notes.parameters else notes
+        was = then.parameters if then.file == notes.file else notes.parameters
         if changes := list(parameter_differences(was, notes.parameters)):
             yield f"parameters differ from the last run's: {'; '.join(map(reason_text, changes))}"
 
