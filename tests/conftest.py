@@ -64,3 +64,8 @@ def memory_cap(request):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Packed bytes hold the time, and workers that collect in different seconds would disagree on the ids."""
+    return argname if isinstance(val, bytes) and not val.isascii() else None
