@@ -34,7 +34,7 @@ def expected(frozen):
 
 @pytest.fixture
 def thawed(frozen, project):
-    shutil.copytree(frozen / "store", project.store, symlinks=True)
+    shutil.copytree(frozen / "store", project.store, symlinks=True, copy_function=shutil.copyfile)
     return project
 
 
