@@ -73,7 +73,9 @@ def _is_whole(last: Run, runs: Runs) -> bool:
     except Refused:
         return False
     traces = {name: node.trace for name, node in last.manifest.nodes.items() if node.trace}
-    return not runs.is_imported(last.id) and runs.is_linked(last.id, traces)
+    return runs.is_linked(last.id, traces) and not (
+        runs.is_imported(last.id) or runs.has_strays(last.id, traces)
+    )
 
 
 def _write(

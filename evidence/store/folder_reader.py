@@ -12,7 +12,7 @@ from evidence.store.files import ABSENT, names_in, read_if_present
 from evidence.store.hashing import hash_file, map_by_size
 from evidence.store.objects import sharded
 
-_LITTER = (".tmp-", ".DS_Store", ".nfs")
+LITTER = (".tmp-", ".DS_Store", ".nfs")
 _DEEPEST_MEMBER = 4
 
 
@@ -31,7 +31,7 @@ class FolderReader:
     def _walk(self, prefix: str) -> Iterator[str]:
         for entry in list(os.scandir(f"{self.folder}/{prefix}")):
             member = prefix + entry.name
-            if entry.name.startswith(_LITTER) or f"{member}/" == ATTACHMENTS:
+            if entry.name.startswith(LITTER) or f"{member}/" == ATTACHMENTS:
                 continue
             if entry.is_dir() and prefix.count("/") < _DEEPEST_MEMBER:
                 yield from self._walk(f"{member}/")
@@ -40,7 +40,7 @@ class FolderReader:
 
     def attachments(self) -> list[str]:
         names = names_in(f"{self.folder}/{ATTACHMENTS}")
-        return [ATTACHMENTS + name for name in names if not name.startswith(_LITTER)]
+        return [ATTACHMENTS + name for name in names if not name.startswith(LITTER)]
 
     def read(self, member: str) -> bytes | None:
         return read_if_present(f"{self.folder}/{member}")

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -11,10 +11,10 @@ from evidence.errors import Refused, UsageError, did_you_mean
 from evidence.reading.run import Run, refuse
 from evidence.records.attachments import Audit, Replay
 from evidence.records.canonical import Digest, digest_of, encode
-from evidence.records.run import ATTACHMENTS, IMPORTED, MANIFEST, node_folder
+from evidence.records.run import ATTACHMENTS, IMPORTED, MANIFEST, RUN_FILES, node_folder
 from evidence.store.executions import Executions
 from evidence.store.files import names_in, read_if_present, sync_file_system, write_atomically, write_new
-from evidence.store.folder_reader import FolderReader
+from evidence.store.folder_reader import LITTER, FolderReader
 from evidence.wording import listing
 
 _LINKED = Executions("../../../executions")
@@ -110,6 +110,18 @@ class Runs:
             )
         except OSError:
             return False
+
+    def has_strays(self, run_id: str, node_ids: Iterable[str]) -> bool:
+        """Whether the run's own folders hold anything but its files and these nodes."""
+        members = {MANIFEST, *RUN_FILES, *map(node_folder, node_ids)}
+        folders = {member.rpartition("/")[0] for member in (*RUN_FILES, node_folder("any"))}
+        found = {
+            f"{folder}/{name}".lstrip("/")
+            for folder in folders
+            for name in names_in(f"{self.path(run_id)}/{folder}")
+            if not name.startswith(LITTER)
+        }
+        return not found <= members | folders | {ATTACHMENTS.rstrip("/")}
 
     def finish(self, run_id: str, files: Mapping[str, bytes], manifest: bytes) -> None:
         """Write the manifest last, once all that it points at is on the disk."""

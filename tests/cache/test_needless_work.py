@@ -169,3 +169,10 @@ def test_a_damaged_last_run_is_not_called_current(pair, member):
     assert not report["current"]
     assert {node["status"] for node in report["nodes"].values()} == {"reused"}
     assert pair.json("verify")["ok"]
+
+
+@pytest.mark.parametrize("stray", ["stray.json", "outputs/stray.json", "nodes/stray"])
+def test_a_last_run_with_an_unlisted_file_is_not_called_current(pair, stray):
+    (max((pair.store / "runs").iterdir()) / stray).touch()
+    assert not pair.run()["current"]
+    assert pair.json("verify")["ok"]
