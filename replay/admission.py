@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
 from evidence.errors import Refused, UsageError
+from evidence.execution.supervision import INTERRUPTED
 from evidence.reading.run import Run, refuse
 from evidence.records.attachments import Audit, Replay
 from evidence.records.findings import Finding
@@ -40,9 +41,16 @@ def admitted_scope(run: Run, verification: Verification, options: ReplayOptions)
     scope = scope_of(run, chosen_nodes(run, options.nodes), verification.present)
     if not scope.nodes:
         raise refuse(NOTHING_EXECUTED, subject, "executed no node, so there is nothing to run again")
+    if run.manifest.status == "interrupted" and not (options.nodes and _have_finished(scope)):
+        problem = "was interrupted, so it has no whole result to repeat; name nodes that finished with --node"
+        raise refuse("unfinished", subject, problem)
     if findings := vet(run, scope):
         raise Refused(findings)
     return scope
+
+
+def _have_finished(scope: Scope) -> bool:
+    return all(node.trace.attempts[-1].failure != INTERRUPTED for node in scope.nodes.values())
 
 
 def harm_to_source(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from evidence.records.attachments import NodeAudit, NodeVerdict
 from evidence.wording import count, listing
+from replay.classes import is_undecided
 
 _LARGEST_SAFE_SEED = 2**31 - 1
 
@@ -24,7 +25,6 @@ class Trials(NamedTuple):
     """The second execution against the first."""
     retained: NodeVerdict | None
     """The first against the run's own. None if it could not be given the same inputs."""
-    has_retained_bytes: bool = True
     has_drift: bool = False
 
 
@@ -36,15 +36,10 @@ def audit_verdict(trials: Trials) -> NodeAudit:
         return NodeAudit("not reproducible", f"two runs differ; {_cause(trials)}\n{twice.message}")
     if twice.verdict == "not-compared" and all(file.verdict == "not-compared" for file in twice.files):
         return NodeAudit("not reproducible", f"two runs differ, and nothing is compared; {_cause(trials)}")
-    # Where a rule was needed, and only digests are left of the run's outputs, those can say nothing.
-    if (
-        retained
-        and retained.verdict == "different"
-        and twice.verdict != "identical"
-        and not trials.has_retained_bytes
-    ):
-        retained = None
-    if retained and retained.verdict == "different":
+    is_unsettled = retained is not None and retained.verdict != "different" and is_undecided(retained)
+    if is_unsettled and twice.verdict != "identical":
+        retained = None  # its digest moves with every run, so that of the run's own output says nothing
+    if retained and (retained.verdict == "different" or is_unsettled):
         cause = "the declared environment has changed since" if trials.has_drift else _cause(trials)
         message = f"two new runs agree, but not with the retained output; {cause}\n{retained.message}"
         return NodeAudit("not reproducible", message)

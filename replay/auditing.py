@@ -17,6 +17,7 @@ from replay.audit_verdicts import Seed, Trials, audit_verdict, other_seed, seed_
 from replay.options import Listener, ReplayOptions
 from replay.repeating import Repeated, Round, repeat
 from replay.scope import chosen_nodes
+from replay.verdicts import Grounds, against_recorded
 from replay.workshop import Workshop
 from verify.compare import compare_outputs
 
@@ -106,15 +107,14 @@ class _Auditing:
         if failure and (lacking := workshop.lacking(node_id)):
             raise Refused(lacking)
         with workshop.shelf.locating(first.paths()) as locate:
-            retained = compare_outputs(recorded.outputs, first.outputs, locate, workshop.declared(node_id))
-        is_whole = all(entry.sha256 in workshop.shelf.present for entry in recorded.outputs if entry.sha256)
+            grounds = Grounds(locate, workshop.declared(node_id))
+            retained = against_recorded(recorded.outputs, first.outputs, grounds)
         trials = Trials(
             seed=self._seed(node_id),
             threads=recorded.trace.execution.behaviour.threads,
             failure=failure,
             twice=self._against_first(second),
             retained=None if first.unlike else retained,
-            has_retained_bytes=is_whole,
             has_drift=any(drift.declared for drift in workshop.drift),
         )
         verdict = audit_verdict(trials)

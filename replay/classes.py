@@ -23,10 +23,11 @@ EXIT_CODES: dict[ReplayClass, int] = {
 }
 
 SAME_FAILURE = "same-failure"
-NEVER_FINISHED = "never-finished"
-"""The rules for a node that has no recorded outputs to compare."""
+"""The rule for a node that failed when recorded, and so has no outputs to compare, and fails so again."""
+DIGEST_ONLY = "digest-only"
+"""The rule for an output with another digest, which only the bytes that are left out could have judged."""
 LEFT_OUT = "left-out"
-"""The rule for an intermediate that only the bytes which the evidence leaves out could have judged."""
+"""The same for an intermediate, when what its new bytes feed is judged in its place."""
 
 
 class Shown(NamedTuple):
@@ -39,6 +40,16 @@ class Shown(NamedTuple):
     """The nodes to be replayed: all or some of those that the recorded run executed."""
     nodes: Mapping[str, NodeVerdict] = {}
     drift: Sequence[Drift] = ()
+    is_of_failed_run: bool = False
+    """The whole of a run that failed was asked for. It can have failed between its nodes."""
+
+
+def has_diverged(node: NodeVerdict) -> bool:
+    return node.verdict == "different" or node.rule == SAME_FAILURE
+
+
+def is_undecided(node: NodeVerdict) -> bool:
+    return any(file.rule == DIGEST_ONLY for file in node.files)
 
 
 def classify(shown: Shown) -> ReplayClass:
@@ -51,14 +62,14 @@ def classify(shown: Shown) -> ReplayClass:
         return "structural-only"
     if codes:
         return "cannot-run"
-    verdicts = {node.verdict for node in shown.nodes.values()}
-    if "different" in verdicts:
+    nodes = shown.nodes.values()
+    if shown.is_of_failed_run or any(map(has_diverged, nodes)):
         return "diverged"
+    if any(map(is_undecided, nodes)):
+        return "incomplete-evidence"
     unrun = [n for n in shown.in_scope if n not in shown.nodes or shown.nodes[n].verdict == "not-run"]
     if unrun or not shown.in_scope:
         return "cannot-run"
-    if all(shown.nodes[node_id].rule in (SAME_FAILURE, NEVER_FINISHED) for node_id in shown.in_scope):
-        return "diverged"  # failures alone show nothing to be equivalent
-    if verdicts & {"equal", "not-compared"}:
+    if any(node.verdict != "identical" for node in nodes):
         return "equivalent-under-rules"
     return "equivalent-with-drift" if any(drift.declared for drift in shown.drift) else "equivalent"

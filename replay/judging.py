@@ -27,11 +27,6 @@ class Judging:
         message = verdict.message
         if verdict.verdict == "different" and repeated.unlike:
             message += f"\nit was fed {listing(repeated.unlike)}, made again and not as recorded"
-        differing = (file for file in verdict.files if file.verdict == "different" and file.replayed)
-        if any(file.recorded and file.recorded not in self._workshop.shelf.present for file in differing):
-            message += (
-                "\nthe evidence leaves the recorded file out; with it, from --from DIR, rules would apply"
-            )
         files = [replace(file, detail=mask(file.detail)) if file.detail else file for file in verdict.files]
         self.verdicts[repeated.node_id] = replace(verdict, message=mask(message), files=files)
 

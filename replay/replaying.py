@@ -12,7 +12,7 @@ from evidence.store.files import remove
 from evidence.store.runs import new_id, timestamp
 from evidence.wording import count, listing
 from replay.admission import admitted_scope, harm_to_source, keep_beside, open_source, verified
-from replay.classes import EXIT_CODES, Shown, classify
+from replay.classes import EXIT_CODES, Shown, classify, has_diverged, is_undecided
 from replay.judging import Judging
 from replay.keeping import Keeper, KeptFile
 from replay.options import Listener, ReplayOptions
@@ -79,6 +79,11 @@ class _Replaying:
             remove(judging.keeper.folder)
             raise
         self.findings += judging.lacking
+        if undecided := [node_id for node_id, node in judging.verdicts.items() if is_undecided(node)]:
+            self.remarks.append(
+                f"Shown neither to match nor to differ: {listing(undecided)}. Supply the recorded outputs "
+                "with --from DIR, or ask for a bundle that has them."
+            )
         if workshop.protection.level != "none":
             self.findings += harm_to_source(ref, run, verification, options)
 
@@ -99,6 +104,8 @@ class _Replaying:
         nodes = {node_id: judged.get(node_id, NodeVerdict("not-run")) for node_id in in_scope}
         drift = workshop.drift if workshop else []
         is_partial = len(in_scope) < len(run.traced()) if run and workshop else False
+        is_of_failed_run = bool(run and run.manifest.status == "failed" and not self._options.nodes)
+        shown = Shown(self.findings, self._is_verified, in_scope, nodes, drift, is_of_failed_run)
         return Replay(
             schema="evidence-replay/1",
             id=self._id,
@@ -106,14 +113,14 @@ class _Replaying:
             run=run.id if run else None,
             run_digest=run.digest if run else None,
             graph_fingerprint=run.manifest.graph_fingerprint if run else None,
-            replay_class=classify(Shown(self.findings, self._is_verified, in_scope, nodes, drift)),
+            replay_class=classify(shown),
             scope="partial" if is_partial or self._options.nodes else "full",
             isolation=workshop.protection.level if workshop else "none",
             drift=drift,
             nodes=nodes,
             findings=[Finding(f.code, mask(f.subject), mask(f.message)) for f in self.findings],
             remarks=list(map(mask, self.remarks)),
-            first_diverged=next((n for n in in_scope if nodes[n].verdict == "different"), None),
+            first_diverged=next((n for n in in_scope if has_diverged(nodes[n])), None),
         )
 
 

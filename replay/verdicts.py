@@ -1,25 +1,30 @@
 """What one node's replay shows, beside what was recorded of it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from evidence.execution.job import Outcome
-from evidence.execution.supervision import INTERRUPTED
 from evidence.reading.checks import NodeEvidence
 from evidence.records.attachments import FileVerdict, NodeVerdict
 from evidence.records.node import Entry
 from evidence.records.plan import Comparison
-from replay.classes import LEFT_OUT, NEVER_FINISHED, SAME_FAILURE
+from replay.classes import DIGEST_ONLY, LEFT_OUT, SAME_FAILURE
 from verify.compare import compare_outputs
-from verify.compare.outputs import node_verdict
+from verify.compare.indexes.judge import data_names
+from verify.compare.outputs import Locate, node_verdict
+
+_UNDECIDED = {
+    LEFT_OUT: "its digest differs and the recorded bytes are left out, so what it feeds is judged instead",
+    DIGEST_ONLY: "its digest differs; whether its content does cannot be told without the recorded bytes",
+}
 
 
 class Grounds(NamedTuple):
     """What the outputs of one node are judged with."""
 
-    locate: Callable[[Entry], str | None]
+    locate: Locate
     declared: Mapping[str, Comparison]
     passed_on: Collection[str | None] = ()
     """Intermediate outputs that the evidence leaves out, and whose new bytes feed later nodes."""
@@ -30,40 +35,46 @@ def judge(recorded: NodeEvidence, outcome: Outcome, grounds: Grounds) -> NodeVer
     if recorded.trace.status == "succeeded":
         if now:
             return NodeVerdict("different", None, f"the step failed: {now}")
-        verdict = compare_outputs(recorded.outputs, outcome.outputs, grounds.locate, grounds.declared)
-        if verdict.verdict != "different" or not grounds.passed_on:
-            return verdict
-        excused = _beyond_telling(recorded.outputs, outcome.outputs, grounds)
-        return node_verdict([excused.get(file.path, file) for file in verdict.files])
-    if was == INTERRUPTED:
-        ending = f"failed: {now}" if now else "succeeded"
-        return NodeVerdict(
-            "not-compared", NEVER_FINISHED, f"the recorded run was interrupted here; now it {ending}"
-        )
+        return against_recorded(recorded.outputs, outcome.outputs, grounds)
     if was == now:
         return NodeVerdict("not-compared", SAME_FAILURE, f"the step failed, as it did when recorded: {now}")
     ending = f"failed otherwise: {now}" if now else "succeeded"
     return NodeVerdict("different", None, f"the step failed when recorded ({was}), and now it {ending}")
 
 
-def _beyond_telling(was: list[Entry], now: list[Entry], grounds: Grounds) -> dict[str, FileVerdict]:
-    """Intermediates whose digests differ, where a rule might have found them equal but for the lost bytes.
+def against_recorded(was: list[Entry], now: list[Entry], grounds: Grounds) -> NodeVerdict:
+    """As `compare_outputs`, but a file is not called different where only its lost bytes could tell."""
+    verdict = compare_outputs(was, now, grounds.locate, grounds.declared)
+    if verdict.verdict != "different":
+        return verdict
+    undecided = _beyond_telling(was, now, grounds)
 
-    Any other file with another digest differs for certain. Which rules apply shows when the new bytes are
-    compared with themselves.
+    def excused(file: FileVerdict) -> FileVerdict:
+        rule = LEFT_OUT if file.path in grounds.passed_on else DIGEST_ONLY
+        return replace(file, verdict="not-compared", rule=rule, detail=_UNDECIDED[rule])
+
+    return node_verdict([excused(file) if file.path in undecided else file for file in verdict.files])
+
+
+def _beyond_telling(was: list[Entry], now: list[Entry], grounds: Grounds) -> set[str]:
+    """The outputs with other digests that a rule might have found equal, but for the lost bytes.
+
+    Any other differs for certain. Which rules apply shows when the new bytes are compared with themselves.
     """
-    by_path = {entry.path: entry for entry in now}
-    trial = compare_outputs(was, now, lambda entry: grounds.locate(by_path[entry.path]), grounds.declared)
-    is_declared = {
-        entry.path: entry.port in grounds.declared
-        and entry.executable == by_path.get(entry.path, entry).executable
+    lost = {entry.path for entry in was if entry.sha256 and not grounds.locate(entry)}
+    if not lost:
+        return set()
+    remade = {entry.path: entry for entry in now}
+    trial = compare_outputs(was, now, lambda entry: grounds.locate(remade[entry.path]), grounds.declared)
+    declared = {
+        entry.path
         for entry in was
+        if entry.port in grounds.declared and entry.executable == remade.get(entry.path, entry).executable
     }
-    detail = "its digest differs and the recorded bytes are left out, so what it feeds is judged instead"
     return {
-        file.path: replace(file, verdict="not-compared", rule=LEFT_OUT, detail=detail)
+        file.path
         for file in trial.files
-        if file.path in grounds.passed_on
-        and file.replayed not in (None, file.recorded)
-        and (file.verdict == "equal" or is_declared[file.path])
+        if lost.intersection([file.path, *data_names(file.path)])
+        and file.replayed
+        and (file.verdict == "equal" or (file.verdict == "different" and file.path in declared))
     }

@@ -74,7 +74,7 @@ class Replay(Record, frozen=True, kw_only=True, rename={"replay_class": "class"}
     remarks: list[str] = []
     """Such as what came from outside the bundle."""
     first_diverged: str | None = None
-    """The earliest node that differs; none of those that it depends on does."""
+    """The earliest node that differs or fails; none of those that it depends on does."""
 
 
 class NodeAudit(Record, frozen=True):

@@ -145,6 +145,21 @@ def test_the_retained_output_and_declarations_count(twice, retained, expected, s
     assert found.verdict == expected and said in found.message
 
 
+@pytest.mark.parametrize(
+    ("twice", "beside_it", "expected"),
+    [
+        ("equal", "not-compared", "reproducible"),
+        ("equal", "different", "not reproducible"),
+        ("identical", "not-compared", "not reproducible"),
+    ],
+)
+def test_a_lost_output_with_another_digest_is_passed_over_only_if_every_run_restamps_it(
+    twice, beside_it, expected
+):
+    retained = NodeVerdict(beside_it, files=[FileVerdict("lost", "not-compared", "digest-only")])
+    assert audit_verdict(Trials(None, 1, None, verdict_of(twice), retained)).verdict == expected
+
+
 @pytest.mark.parametrize("seed", [0, 42, -1, 2**31 - 1, 2**64])
 def test_the_other_seed_is_one_that_any_tool_takes(seed):
     assert seed != (other := other_seed(Seed("seed", seed))) and 0 < other < 2**31

@@ -1,50 +1,17 @@
+"""Properties of the classes. tests/verifier/test_classes.py has a case for each."""
+
 from typing import get_args
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evidence.records.attachments import Drift, NodeVerdict, ReplayClass, Verdict
+from evidence.records.attachments import MEANINGS, NodeVerdict, ReplayClass, Verdict
 from evidence.records.findings import Finding
-from replay.classes import CANNOT_RUN, EXIT_CODES, NO_PAYLOADS, SAME_FAILURE, Shown, classify
-
-IDENTICAL, EQUAL, DIFFERENT = NodeVerdict("identical"), NodeVerdict("equal", "vcf"), NodeVerdict("different")
-FAILED_AGAIN = NodeVerdict("not-compared", SAME_FAILURE)
-DECLARED, AMBIENT = Drift("tool x", "1", "2", declared=True), Drift("cpu", "a", "b", declared=False)
+from replay.classes import CANNOT_RUN, EXIT_CODES, NO_PAYLOADS, Shown, classify
 
 
-def shown(*nodes, codes=(), drift=()):
-    named = {f"n{number}": node for number, node in enumerate(nodes)}
-    return Shown([Finding(code, "x", "y") for code in codes], True, list(named), named, drift)
-
-
-CASES = [
-    ("equivalent", shown(IDENTICAL)),
-    ("equivalent", shown(IDENTICAL, drift=[AMBIENT])),
-    ("equivalent-with-drift", shown(IDENTICAL, drift=[DECLARED])),
-    ("equivalent-under-rules", shown(IDENTICAL, EQUAL, drift=[DECLARED])),
-    ("equivalent-under-rules", shown(NodeVerdict("not-compared", "not_compared"))),
-    ("equivalent-under-rules", shown(IDENTICAL, FAILED_AGAIN)),
-    ("diverged", shown(FAILED_AGAIN)),
-    ("diverged", shown(EQUAL, DIFFERENT, NodeVerdict("not-run"))),
-    ("cannot-run", shown(codes=["no-tool", "untrusted"])),
-    ("cannot-run", shown(IDENTICAL, NodeVerdict("not-run"))),
-    ("cannot-run", shown()),
-    ("structural-only", shown(codes=[NO_PAYLOADS])),
-    ("incomplete-evidence", shown(codes=["absent", "no-tool"])),
-    ("incomplete-evidence", shown(IDENTICAL, codes=["a code of the future"])),
-    ("incomplete-evidence", shown(IDENTICAL)._replace(is_verified=False)),
-    ("unsupported", shown(codes=["missing", "unsupported"])),
-]
-
-
-@pytest.mark.parametrize(("expected", "facts"), CASES)
-def test_the_weakest_class_that_applies_is_given(expected, facts):
-    assert classify(facts) == expected
-
-
-def test_every_class_has_a_case_and_an_exit_code():
-    assert {expected for expected, _ in CASES} == set(EXIT_CODES) == set(get_args(ReplayClass))
+def test_every_class_has_a_meaning_and_an_exit_code():
+    assert set(MEANINGS) == set(EXIT_CODES) == set(get_args(ReplayClass))
 
 
 @given(

@@ -1,11 +1,14 @@
 """Whatever shape a run took, its replay follows it."""
 
+import signal
+
 import pytest
 
 import evidence as ev
 from evidence.errors import UsageError
 from evidence.privacy import path_masker
 from tests.replay.helpers import again, export, findings, isolated, one_command, run, snapshot, verdicts
+from tests.support import wait_until
 
 pytestmark = isolated
 
@@ -83,7 +86,8 @@ def test_a_node_that_failed_is_run_again_and_must_fail_as_it_did(project):
     project.tool("flaky", "exit 3")
     assert run(project, FAILURES, keep_going=True).status == "failed"
     record = again(bundle := export(project)).record
-    assert record.replay_class == "equivalent-under-rules" and "run failed" in record.remarks[0]
+    assert record.replay_class == "diverged" and "run failed" in record.remarks[0]
+    assert record.first_diverged in ("bad", "slow")
     assert {node_id: node.rule for node_id, node in record.nodes.items()} == {
         "good": None,
         "gather": None,
@@ -91,10 +95,33 @@ def test_a_node_that_failed_is_run_again_and_must_fail_as_it_did(project):
         "slow": "same-failure",
     }
     assert again(bundle, nodes=["bad"]).record.replay_class == "diverged"
+    assert again(bundle, nodes=["gather"]).record.replay_class == "equivalent"
     for script, now in (("exit 4", "failed otherwise"), ("echo mended", "succeeded")):
         project.tool("flaky", script)
         bad = again(bundle, nodes=["bad"]).record.nodes["bad"]
         assert bad.verdict == "different" and now in bad.message
+
+
+def test_a_run_that_failed_between_its_nodes_is_not_equivalent(project):
+    assert run(project, SHAPES.replace('["a", "b c"]', '["a", "a"]')).status == "failed"
+    report = again(project)
+    assert (report.record.replay_class, verdicts(report)) == ("diverged", {"names": "identical"})
+
+
+def test_of_an_interrupted_run_only_named_nodes_that_finished_are_replayed(project, tmp_path):
+    project.tool("flaky", f"touch {tmp_path}/begun; sleep 600")
+    project.pipeline(
+        FAILURES.replace("def bad()", "def bad(file: File)").replace("bad(), slow()", "bad(good())")
+    )
+    with project.start("run") as process:
+        wait_until((tmp_path / "begun").exists)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    for nodes in ([], ["good", "bad"]):
+        report = again(project, nodes=nodes)
+        assert (report.record.replay_class, report.folder) == ("incomplete-evidence", None)
+        assert "was interrupted" in report.record.findings[0].message
+    assert again(project, nodes=["good"]).record.replay_class == "equivalent"
 
 
 def test_a_step_has_its_retries(project, tmp_path):
@@ -139,11 +166,29 @@ def test_a_dropped_output_that_only_a_rule_could_judge_is_judged_by_what_it_feed
         "left-out",
     )
     assert verdicts(report) == {"make": "not-compared", "use": "identical"}
-    assert verdicts(again(project, nodes=["make"])) == {"make": "different"}  # now nothing vouches for it
+    assert again(project, nodes=["make"]).record.replay_class == "incomplete-evidence"  # nothing vouches now
 
     run(project, DROPPED.format(name="x.gz", command="date +%N | gzip > {out}"))
     record = again(project).record
     assert record.replay_class == "diverged" and "it was fed x.gz of make" in record.nodes["use"].message
+
+
+@pytest.mark.needs("bcftools")
+@pytest.mark.parametrize("omitted", ["probe", "calls.vcf.gz"])
+def test_an_omitted_result_with_a_new_stamp_is_shown_neither_to_match_nor_to_differ(project, omitted):
+    vcf = r"##fileformat=VCFv4.2\n##contig=<ID=c>\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
+    vcf += r"c\t1\t.\tA\tC\t.\t.\t.\n"
+    command = (
+        f"name=$(mktemp); printf '{vcf}' > $name; bcftools view -Oz $name > {{out}}; bcftools index {{out}}"
+    )
+    one_command(project, command, 'out="calls.vcf.gz"')
+    report = again(bundle := export(project, omit=[omitted]))
+    assert (report.record.replay_class, report.exit_code) == ("incomplete-evidence", 3)
+    assert verdicts(report) == {"probe": "not-compared"} and "--from DIR" in report.record.remarks[-1]
+    assert (
+        again(bundle, from_dirs=[str(project.root / "results")]).record.replay_class
+        == "equivalent-under-rules"
+    )
 
 
 def test_a_dropped_output_under_no_rule_differs_with_its_digest(project):

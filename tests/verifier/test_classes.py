@@ -6,9 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from evidence.execution.job import Outcome
-from evidence.execution.supervision import INTERRUPTED
 from evidence.reading.checks import NodeEvidence
-from evidence.records.attachments import Drift, NodeVerdict
+from evidence.records.attachments import Drift, FileVerdict, NodeVerdict
 from evidence.records.findings import Finding
 from evidence.records.node import Attempt, Entry
 from evidence.records.plan import IgnoreLines, NotCompared
@@ -18,8 +17,12 @@ from tests.bundles.making import sha256
 from tests.verifier.frozen import run_of
 
 SAME, EQUAL, DIFFERENT, UNRUN = map(NodeVerdict, ("identical", "equal", "different", "not-run"))
-UNCOMPARED, FAILED_AGAIN, UNFINISHED = (
-    NodeVerdict("not-compared", rule) for rule in ("not_compared", "same-failure", "never-finished")
+FAILED_AGAIN = NodeVerdict("not-compared", "same-failure")
+UNCOMPARED, VOUCHED_FOR, UNDECIDED = (
+    NodeVerdict(
+        "not-compared", rule, "", [FileVerdict("a", "identical"), FileVerdict("b", "not-compared", rule)]
+    )
+    for rule in ("not_compared", "left-out", "digest-only")
 )
 DECLARED, AMBIENT = Drift("tool tr", "1", "2", True), Drift("kernel", "1", "2", False)
 
@@ -37,8 +40,11 @@ def shown(nodes=(SAME,), codes=(), drift=()):
         (shown([SAME, SAME], drift=[AMBIENT, DECLARED]), "equivalent-with-drift"),
         (shown([SAME, EQUAL], drift=[DECLARED]), "equivalent-under-rules"),
         (shown([UNCOMPARED, SAME]), "equivalent-under-rules"),
-        (shown([FAILED_AGAIN, SAME]), "equivalent-under-rules"),
-        (shown([FAILED_AGAIN, UNFINISHED]), "diverged"),
+        (shown([VOUCHED_FOR, SAME]), "equivalent-under-rules"),
+        (shown([FAILED_AGAIN, SAME]), "diverged"),
+        (shown()._replace(is_of_failed_run=True), "diverged"),
+        (shown([UNDECIDED, DIFFERENT]), "diverged"),
+        (shown([UNDECIDED, SAME, UNRUN]), "incomplete-evidence"),
         (shown([SAME, DIFFERENT, UNRUN]), "diverged"),
         (shown([SAME, UNRUN]), "cannot-run"),
         (shown()._replace(in_scope=["0", "forgotten"]), "cannot-run"),
@@ -77,16 +83,6 @@ def recorded(failure=None, outputs=()):
         ("a", "a", "not-compared", "same-failure", "the step failed, as it did when recorded: a"),
         ("a", "b", "different", None, "the step failed when recorded (a), and now it failed otherwise: b"),
         ("a", None, "different", None, "the step failed when recorded (a), and now it succeeded"),
-        *(
-            (
-                INTERRUPTED,
-                now,
-                "not-compared",
-                "never-finished",
-                f"the recorded run was interrupted here; {end}",
-            )
-            for now, end in ((None, "now it succeeded"), ("b", "now it failed: b"))
-        ),
     ],
 )
 def test_failures_then_and_now(was, now, verdict, rule, message):
@@ -140,9 +136,25 @@ def test_so_it_is_under_a_built_in_rule(judged):
     assert judged(was, now, passed_on=["a.gz"]).rule == "left-out"
 
 
+def test_a_lost_output_that_feeds_nothing_is_undecided(judged):
+    verdict = judged(WAS, NOW, COMMENTS, passed_on=["b.txt"])
+    detail = "its digest differs; whether its content does cannot be told without the recorded bytes"
+    assert (verdict.verdict, verdict.rule, verdict.message) == (
+        "not-compared",
+        "digest-only",
+        f"a.txt: {detail}",
+    )
+
+
+def test_a_lost_output_excuses_none_that_is_here(judged):
+    here = {"b.txt": b"2\n"}
+    judged(here, {}, kept=True)
+    verdict = judged(WAS | here, NOW | {"b.txt": b"3\n"}, COMMENTS)
+    assert [file.verdict for file in verdict.files] == ["not-compared", "different"]
+
+
 def test_nothing_else_is_excused(judged):
     assert judged(WAS, NOW, passed_on=["a.txt"]).verdict == "different"
-    assert judged(WAS, NOW, COMMENTS, passed_on=["b.txt"]).verdict == "different"
     assert judged(WAS, {}, COMMENTS, passed_on=["a.txt"]).verdict == "different"
     assert judged(WAS, NOW, COMMENTS, ["a.txt"], executable=True).verdict == "different"
     same = {"b.txt": b"same\n"}
