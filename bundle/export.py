@@ -144,7 +144,7 @@ def _whole(opened: Run, mode: Mode, is_supplied: bool, progress: Progress) -> Ru
         raise UsageError(
             f"this run came as {held}, so it lacks what {mode} carries", f"export it with --{held}"
         )
-    run = RememberingRun(opened.reader)
+    run = RememberingRun(opened.reader, opened)
     is_stored = isinstance(place_of(run), FolderReader)
     if findings := list(check_records(run)) if is_stored else examine(run, progress).findings:
         raise Refused(

@@ -57,7 +57,7 @@ def import_bundle(
             raise refuse("malformed", MANIFEST, f"has {opened.id[:80]!r} for a run id")
         if not verification.ok:
             raise Refused(verification.findings, "nothing was imported; get the bundle again")
-        run = RememberingRun(opened.reader)
+        run = RememberingRun(opened.reader, opened)
         records = record_digests(run, run.reader.mode)
         was_there = _holds(stores[0], run)
         if checkout:

@@ -20,7 +20,8 @@ from verify.verification import Verification, examine
 
 
 def open_source(ref: str | None, options: ReplayOptions, stack: ExitStack) -> Run:
-    return RememberingRun(stack.enter_context(open_run(ref, options.store, options.from_dirs)).reader)
+    opened = stack.enter_context(open_run(ref, options.store, options.from_dirs))
+    return RememberingRun(opened.reader, opened)
 
 
 def verified(run: Run, listener: Listener) -> Verification:

@@ -11,6 +11,7 @@ from evidence.reading.run import Run
 from evidence.records.canonical import Digest, Record
 from evidence.records.environment import Environment
 from evidence.records.run import MANIFEST, RUN_FILES, STRUCTURE_FILES
+from verify.facts import programs_in
 
 _RUN_IDENTITIES = ["run digest", "graph", "planner", "execution", "declared environment"]
 _NODE_IDENTITIES = ["cache key", "output identity"]
@@ -41,18 +42,16 @@ class Answers(Record, frozen=True, kw_only=True):
 
 def answers_for(run: Run, is_bundle: bool) -> Answers:
     """What whole records answer; `with_payloads` adds the rest."""
-    has_nodes = run.reader.mode != "without-artifacts"
-    traces = [run.trace(node_id) for node_id in run.traced()] if has_nodes else []
+    traces = [run.trace(node_id) for node_id in run.recorded()]
     environments = [*run.provenance.environments.values(), *(t.observed for t in traces if t.observed)]
-    tools = {f"{tool.name} {tool.version}".strip() for found in environments for tool in found.tools}
-    tools |= {f"Python {found.python}" for found in environments if found.python}
     packages = {(package.ecosystem, package.name) for found in environments for package in found.packages}
     ambient = run.provenance.ambient
     return Answers(
-        identities=_RUN_IDENTITIES + (_NODE_IDENTITIES if has_nodes else []),
-        files=[MANIFEST, *(RUN_FILES if has_nodes else STRUCTURE_FILES)],
+        identities=_RUN_IDENTITIES + (_NODE_IDENTITIES if run.has_nodes else []),
+        files=[MANIFEST, *(RUN_FILES if run.has_nodes else STRUCTURE_FILES)],
         nodes=len(traces),
-        tools=sorted(tools) + ([wording.count(len(packages), "package")] if packages else []),
+        tools=sorted(programs_in(environments))
+        + ([wording.count(len(packages), "package")] if packages else []),
         backends=sorted({trace.proof.backend for trace in traces}),
         machine=f"{ambient.os} {ambient.machine}",
         outside=list(_outside(run, environments, is_bundle)),

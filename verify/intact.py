@@ -30,7 +30,7 @@ class MemoReader(FolderReader):
         self.memo = memo
 
     def payload_digests(self, digests: Collection[Digest]) -> dict[Digest, Digest]:
-        return {digest: self.memo.digest(path) for digest in digests if (path := self.payload_path(digest))}
+        return {digest: self.memo.digest(*found) for digest in digests if (found := self.locate(digest))}
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def open_intact(
         reader = opened.reader
         if isinstance(reader, FolderReader) and not recompute:
             reader = MemoReader(reader, Store(reader.store_root).memo)
-        run = RememberingRun(reader)
+        run = RememberingRun(reader, opened)
         verification = examine(run)
         if verification.findings:
             raise Refused(verification.findings, NOT_INTACT)
@@ -50,6 +50,6 @@ def open_intact(
 
 
 def require_nodes(run: Run) -> None:
-    if run.reader.mode == "without-artifacts":
+    if not run.has_nodes:
         refusal = refuse("missing", f"run {run.id}", "came without artifacts, so no step is on record")
         raise Refused(refusal.findings, "use a bundle that was exported with its files, or manifest-only")

@@ -22,7 +22,7 @@ def open_run(ref: str | None, store: str | None = None, from_dirs: Sequence[str]
     """
     with ExitStack() as cleanup:
         run = Run(open_reader(ref, store, cleanup))
-        yield Run(SuppliedReader(run, from_dirs)) if from_dirs else run
+        yield Run(SuppliedReader(run, from_dirs), run) if from_dirs else run
 
 
 def place_of(run: Run) -> Reader:

@@ -1,7 +1,7 @@
 """`evidence verify`: run nothing, recompute everything. The best answer is "intact, not re-run"."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -9,8 +9,9 @@ import msgspec
 from evidence.errors import Refused, UsageError
 from evidence.progress import Progress, silent
 from evidence.reading.checks import check_records
+from evidence.reading.flow import part_behind
 from evidence.reading.payloads import Payload, check_payloads, payloads
-from evidence.reading.run import Run, refuse
+from evidence.reading.run import Run
 from evidence.records.canonical import Digest, Record
 from evidence.records.findings import Finding
 from evidence.records.node import Entry
@@ -45,6 +46,8 @@ class Verification(NamedTuple):
     """The payloads that were hashed and match."""
     supplied: Mapping[Digest, str] = {}
     """Those among them that came from `--from`, with their paths."""
+    part: frozenset[str] | None = None
+    """The only nodes that were checked, if not all were. There are then no answers."""
 
     @property
     def ok(self) -> bool:
@@ -52,6 +55,8 @@ class Verification(NamedTuple):
 
     @property
     def verdict(self) -> str:
+        if self.part is not None and self.ok:
+            return "intact in the part that was checked, not re-run"
         if self.answers is None or self.findings:
             return "refused"
         if self.answers.mode == "without-artifacts":
@@ -100,18 +105,22 @@ class _Records(NamedTuple):
     payloads: dict[Digest, Payload]
     project_files: list[Entry]
     answers: Answers | None
+    part: frozenset[str] | None
 
 
-def examine(run: Run, progress: Progress = silent) -> Verification:
+def examine(run: Run, progress: Progress = silent, behind: Collection[str] | None = None) -> Verification:
     """Check a run that is already open: its records, its payloads, and the bundle around it.
 
-    Give it a `RememberingRun` to keep the records that it parses.
+    Give it a `RememberingRun` to keep the records that it parses. Give it the nodes that a question is about
+    as `behind`, and it passes over the nodes that those do not rest on. A bundle is checked whole even so,
+    since only that shows it to be what its signature and manifests say.
     """
     place = place_of(run)
     bag = place if isinstance(place, BundleReader) else None
     result = Verification([], run.id, run.digest, run.manifest.status, bag is not None)
     try:
-        records = _read_records(run, result.is_bundle)
+        records = _read_records(run, result.is_bundle, None if bag else behind)
+        result = result._replace(part=records.part)
         result.findings.extend(map(_located, records.findings) if bag else records.findings)
         if bag:
             blamed = {finding.subject for finding in result.findings}
@@ -133,13 +142,12 @@ def examine(run: Run, progress: Progress = silent) -> Verification:
     )
 
 
-def _read_records(opened: Run, is_bundle: bool) -> _Records:
-    run = opened if isinstance(opened, RememberingRun) else RememberingRun(opened.reader)
-    if run.digest != opened.digest:
-        raise refuse("altered", f"run {opened.id}", "changed after it was opened")
-    findings = list(check_records(run))
-    answers = None if findings else answers_for(run, is_bundle)
-    return _Records(findings, payloads(run), project_files(run), answers)
+def _read_records(opened: Run, is_bundle: bool, behind: Collection[str] | None) -> _Records:
+    run = opened if isinstance(opened, RememberingRun) else RememberingRun(opened.reader, opened)
+    part = None if behind is None else part_behind(run, behind)
+    findings = list(check_records(run, part))
+    answers = answers_for(run, is_bundle) if part is None and not findings else None
+    return _Records(findings, payloads(run, part), project_files(run), answers, part)
 
 
 def _check_sizes(
@@ -147,7 +155,7 @@ def _check_sizes(
 ) -> Iterator[Finding]:
     """The right bytes under a wrong size. In a bundle, sizes are compared before anything is hashed."""
     for digest, actual in found.items():
-        if digest == actual and place.payload_size(digest) != (payload := expected[digest]).entry.size:
+        if digest == actual and place.payload_sizes[digest] != (payload := expected[digest]).entry.size:
             yield Finding("inconsistent", payload.subject, "does not have the size that the run records")
 
 

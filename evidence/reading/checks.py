@@ -3,7 +3,8 @@
 Every check reports what it finds and goes on, so one pass names all the damage.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -27,44 +28,50 @@ class NodeEvidence(NamedTuple):
     outputs: list[Entry]
 
 
-def check_records(run: Run) -> Iterator[Finding]:
-    """Everything but the payloads' bytes."""
-    has_nodes = run.reader.mode != "without-artifacts"
+def check_records(run: Run, part: Collection[str] | None = None) -> Iterator[Finding]:
+    """Everything but the payloads' bytes.
+
+    Given a `part`, as `part_behind` finds one, the other nodes are passed over. So is what takes them all to
+    tell: whether a file is unlisted, and whether the results are all that the plan asks for.
+    """
     readers: dict[str, Callable[[], object]] = {
         layout.PROVENANCE: lambda: run.provenance,
-        layout.GRAPH: lambda: run.graph_file,
+        layout.GRAPH: lambda: run.graph_fingerprints,
         layout.PLAN: lambda: run.plan_file,
         layout.SOURCES: lambda: run.sources,
         layout.RESULTS: lambda: run.results,
         layout.DECISIONS: lambda: run.decisions,
     }
-    required = layout.RUN_FILES if has_nodes else layout.STRUCTURE_FILES
+    required = layout.RUN_FILES if run.has_nodes else layout.STRUCTURE_FILES
     damage = [finding for member in required for finding in _refusals(readers[member])]
     yield from damage
     yield from _refusals(lambda: (run.audits(), run.replays()))
-
-    nodes: dict[str, NodeEvidence] = {}
-    listed = {layout.MANIFEST, *required}
-    if has_nodes:
-        for node_id in run.traced():
-            yield from _read_node(run, node_id, nodes, listed)
-    for member in sorted(set(run.reader.members()) - listed):
-        yield Finding("unlisted", member, "is not part of this run")
-
+    flaws: list[Finding] = []
     if not damage:
         yield from _disagreements(layout.MANIFEST, _run_agreements(run))
-        flaws = list(_disagreements(layout.PLAN, plan_agreements(run.plan)))
+        flaws += _disagreements(layout.PLAN, plan_agreements(run.plan))
         flaws += _disagreements(layout.SOURCES, {"list of sources": sources_agree(run.plan, run.sources)})
         yield from flaws
-        yield from _check_nodes(run, nodes)
-        yield from _check_sizes(run, nodes)
-        if has_nodes:
-            executed = {name for name, node in run.manifest.nodes.items() if node.status in _EXECUTED}
-            yield from _disagreements(layout.DECISIONS, {"list of nodes": run.decisions.keys() == executed})
-            flaws += (strays := list(_check_flow(run, nodes)))
-            yield from strays
-            if not flaws and len(nodes) == len(run.traced()):
-                yield from _check_wiring(run, nodes)
+
+    node_ids = run.recorded(part)
+    nodes: dict[str, NodeEvidence] = {}
+    strays = set(run.reader.members() if part is None else ()) - {layout.MANIFEST, *required}
+    for node_id in node_ids:
+        yield from _read_node(run, node_id, nodes, strays)
+    for member in sorted(strays):
+        yield Finding("unlisted", member, "is not part of this run")
+    if damage:
+        return
+
+    yield from _check_nodes(run, nodes)
+    yield from _check_sizes(run, nodes)
+    if run.has_nodes:
+        executed = {name for name, node in run.manifest.nodes.items() if node.status in _EXECUTED}
+        yield from _disagreements(layout.DECISIONS, {"list of nodes": run.decisions.keys() == executed})
+        ungiven = list(_check_flow(run, nodes))
+        yield from ungiven
+        if not (flaws or ungiven) and len(nodes) == len(node_ids):
+            yield from _check_wiring(run, nodes, with_results=part is None)
 
 
 def _refusals(read: Callable[[], object]) -> list[Finding]:
@@ -75,25 +82,25 @@ def _refusals(read: Callable[[], object]) -> list[Finding]:
     return []
 
 
-def _read_node(run: Run, node_id: str, nodes: dict[str, NodeEvidence], listed: set[str]) -> Iterator[Finding]:
+def _read_node(run: Run, node_id: str, nodes: dict[str, NodeEvidence], strays: set[str]) -> Iterator[Finding]:
+    """Add it to `nodes` if it can be read, and strike its files from `strays`."""
     folder = node_folder(node_id)
-    listed.add(f"{folder}/{TRACE}")
     try:
         trace = run.trace(node_id)
     except Refused as refusal:
-        listed.update(f"{folder}/{name}" for name in (INPUTS, OUTPUTS, *LOGS))
+        strays -= {f"{folder}/{name}" for name in (TRACE, INPUTS, OUTPUTS, *LOGS)}
         yield from refusal.findings
         return
-    listed.update(f"{folder}/{name}" for name in trace.files)
+    strays -= {f"{folder}/{name}" for name in (TRACE, *trace.files)}
     indexes = []
-    for name in dict.fromkeys((INPUTS, OUTPUTS, *trace.files)):
+    for read in (run.inputs, run.outputs):
         try:
-            if name in (INPUTS, OUTPUTS):
-                indexes.append(run.inputs(trace) if name == INPUTS else run.outputs(trace))
-            else:
-                run.node_file(trace, name)
+            indexes.append(read(trace))
         except Refused as refusal:
             yield from refusal.findings
+    for name in trace.files:
+        if name not in (INPUTS, OUTPUTS):
+            yield from _refusals(partial(run.node_file, trace, name))
     if len(indexes) == 2:
         nodes[node_id] = NodeEvidence(trace, *indexes)
 
@@ -112,10 +119,8 @@ def _run_agreements(run: Run) -> dict[str, bool]:
     failures = any(node.status == "failed" for node in manifest.nodes.values())
     return {
         "list of files": manifest.files.keys() == set(layout.RUN_FILES),
-        "graph fingerprint": manifest.graph_fingerprint
-        == run.graph_file.graph_fingerprint
-        == fingerprint(run.graph)
-        == fingerprint(graph_of(run.plan)),
+        "graph fingerprint": run.graph_fingerprints == {manifest.graph_fingerprint}
+        and manifest.graph_fingerprint == fingerprint(graph_of(run.plan)),
         "planner fingerprint": manifest.planner_fingerprint
         == run.plan_file.planner_fingerprint
         == provenance.planner_fingerprint
@@ -156,7 +161,8 @@ def _check_nodes(run: Run, nodes: Mapping[str, NodeEvidence]) -> Iterator[Findin
             == (execution.contract_fingerprint, execution.policy_fingerprint)
             == shared,
         }
-        yield from _disagreements(f"{node_folder(node_id)}/{TRACE}", agreements)
+        if not all(agreements.values()):
+            yield from _disagreements(f"{node_folder(node_id)}/{TRACE}", agreements)
 
 
 def _own_agreements(node_id: str, summary: NodeSummary, node: NodeEvidence) -> dict[str, bool]:
@@ -185,21 +191,21 @@ def _own_agreements(node_id: str, summary: NodeSummary, node: NodeEvidence) -> d
 def _check_sizes(run: Run, nodes: Mapping[str, NodeEvidence]) -> Iterator[Finding]:
     """The same bytes have one size, and only a folder has none."""
     sizes: dict[Digest | None, int] = {None: 0}
-    indexes = [(f"{node_folder(node_id)}/{OUTPUTS}", node.outputs) for node_id, node in nodes.items()]
-    for member, entries in ((layout.SOURCES, run.sources), *indexes):
+    for node_id, entries in ((None, run.sources), *((name, node.outputs) for name, node in nodes.items())):
         for entry in entries:
             is_sized = sizes.setdefault(entry.sha256, entry.size) == entry.size >= 0
             if not is_sized or (entry.role == "folder") != (entry.sha256 is None):
+                member = layout.SOURCES if node_id is None else f"{node_folder(node_id)}/{OUTPUTS}"
                 yield Finding("inconsistent", member, f"{entry.path} has a size that does not fit its digest")
 
 
-def _check_wiring(run: Run, nodes: Mapping[str, NodeEvidence]) -> Iterator[Finding]:
+def _check_wiring(run: Run, nodes: Mapping[str, NodeEvidence], *, with_results: bool) -> Iterator[Finding]:
     wiring = Wiring(run.plan, run.sources, {node_id: node.outputs for node_id, node in nodes.items()})
     for node_id, (trace, inputs, _) in nodes.items():
         if not wiring.fed(node_id, trace.step, trace.execution.parameters, inputs):
             message = "its parameters or inputs are not those that the plan gives it"
             yield Finding("inconsistent", f"{node_folder(node_id)}/{TRACE}", message)
-    if not wiring.delivered(run.results):
+    if with_results and not wiring.delivered(run.results):
         yield Finding("inconsistent", layout.RESULTS, "does not hold the results that the plan asks for")
 
 
@@ -211,10 +217,10 @@ def _check_flow(run: Run, nodes: Mapping[str, NodeEvidence]) -> Iterator[Finding
 
     given = {identity(entry, entry.path) for entry in run.sources}
     given.update(identity(entry, entry.path) for node in nodes.values() for entry in node.outputs)
-    unreadable = set(run.traced()) - nodes.keys()
-    takers = [(f"{node_folder(node_id)}/{INPUTS}", node.inputs) for node_id, node in nodes.items()]
-    for member, entries in (*takers, (layout.RESULTS, run.results)):
+    unread = set(run.traced()) - nodes.keys()
+    for node_id, entries in (*((name, node.inputs) for name, node in nodes.items()), (None, run.results)):
         for entry in entries:
-            if identity(entry, entry.origin) not in given and entry.node_id not in unreadable:
+            if identity(entry, entry.origin) not in given and entry.node_id not in unread:
+                member = layout.RESULTS if node_id is None else f"{node_folder(node_id)}/{INPUTS}"
                 producer = entry.node_id or "the sources"
                 yield Finding("inconsistent", member, f"{entry.path} is not what {producer} gave")

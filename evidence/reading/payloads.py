@@ -1,6 +1,6 @@
 """Which payloads a run's records name, and whether their bytes are here and unaltered."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -26,20 +26,37 @@ class Payload(NamedTuple):
         )
 
 
-def payload_entries(run: Run) -> Iterator[Entry]:
-    """Every source, code file and output that has bytes. Records that cannot be read are passed over."""
+def payload_entries(run: Run, part: Collection[str] | None = None) -> Iterator[Entry]:
+    """Every source, code file and output that has bytes. Records that cannot be read are passed over.
+
+    For a `part` of the nodes: their outputs, the sources that they took, and all code.
+    """
     with suppress(Refused):
-        yield from (entry for entry in run.sources if entry.sha256)
-    if run.reader.mode != "without-artifacts":
-        for node_id in run.traced():
-            with suppress(Refused):
-                yield from (entry for entry in run.outputs(run.trace(node_id)) if entry.sha256)
+        sources = run.sources if part is None else _taken_sources(run, part)
+        yield from (entry for entry in sources if entry.sha256)
+    yield from output_entries(run, part)
 
 
-def payloads(run: Run) -> dict[Digest, Payload]:
+def output_entries(run: Run, part: Collection[str] | None = None) -> Iterator[Entry]:
+    """The outputs among them."""
+    for node_id in run.recorded(part):
+        try:
+            outputs = run.outputs(run.trace(node_id))
+        except Refused:
+            continue
+        yield from (entry for entry in outputs if entry.sha256)
+
+
+def _taken_sources(run: Run, part: Collection[str]) -> list[Entry]:
+    inputs = (entry for node_id in run.recorded(part) for entry in run.inputs(run.trace(node_id)))
+    taken = {entry.port for entry in inputs if entry.node_id is None}
+    return [entry for entry in run.sources if entry.role == "code" or entry.port in taken]
+
+
+def payloads(run: Run, part: Collection[str] | None = None) -> dict[Digest, Payload]:
     """By digest. Bytes count as dropped only if every entry that names them does."""
     found: dict[Digest, Payload] = {}
-    for entry in payload_entries(run):
+    for entry in payload_entries(run, part):
         assert entry.sha256
         absence = _absence(run, entry)
         earlier = found.get(entry.sha256)

@@ -1,6 +1,6 @@
 """A run's records, each checked against the hash chain as it is read."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any, TypeVar, get_args
 
@@ -9,7 +9,7 @@ from evidence.reading.reader import Reader
 from evidence.records import run as layout
 from evidence.records.attachments import Audit, Replay
 from evidence.records.cache import Decision, Decisions
-from evidence.records.canonical import Digest, Record, decode, digest_of
+from evidence.records.canonical import Digest, Record, decode, digest_of, fingerprint
 from evidence.records.environment import Environment
 from evidence.records.findings import Finding
 from evidence.records.node import INPUTS, OUTPUTS, TRACE, Entry, Index, Trace
@@ -45,19 +45,30 @@ def parse(data: bytes, record_type: type[R], subject: str) -> R:
     raise refuse("malformed", subject, f"is not a valid record: {problem}")
 
 
+def _manifest(reader: Reader) -> tuple[Digest, Manifest]:
+    data = reader.read(layout.MANIFEST)
+    if data is None:
+        message = "is missing: the run is unfinished, or it was removed"
+        fix = "let it finish or run again, or name another run; `evidence runs` lists them"
+        raise Refused([Finding("unfinished", layout.MANIFEST, message)], fix)
+    return digest_of(data), parse(data, Manifest, layout.MANIFEST)
+
+
 class Run:
     """Gives out only records that the run digest vouches for, and raises `Refused` for any other."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, opened: "Run | None" = None) -> None:
+        """If this run is `opened` already, through whatever reader, its manifest is not read again."""
         self.reader = reader
-        data = reader.read(layout.MANIFEST)
-        if data is None:
-            message = "is missing: the run is unfinished, or it was removed"
-            fix = "let it finish or run again, or name another run; `evidence runs` lists them"
-            raise Refused([Finding("unfinished", layout.MANIFEST, message)], fix)
-        self.digest = digest_of(data)
-        self.manifest = parse(data, Manifest, layout.MANIFEST)
+        self.digest: Digest
+        self.manifest: Manifest
+        self.digest, self.manifest = (opened.digest, opened.manifest) if opened else _manifest(reader)
         self.id = self.manifest.run
+
+    @property
+    def has_nodes(self) -> bool:
+        """Whether the nodes' records, the results' index and the decisions came with it."""
+        return self.reader.mode != "without-artifacts"
 
     def read(self, member: str, expected: Digest | None) -> bytes:
         if expected is None:
@@ -76,9 +87,16 @@ class Run:
     def provenance(self) -> Provenance:
         return self._top(layout.PROVENANCE, Provenance)
 
+    @property
+    def graph(self) -> Graph:
+        """Read anew each time, since it is large and seldom wanted."""
+        return self._top(layout.GRAPH, GraphFile).graph
+
     @cached_property
-    def graph_file(self) -> GraphFile:
-        return self._top(layout.GRAPH, GraphFile)
+    def graph_fingerprints(self) -> set[Digest]:
+        """The one that the snapshot states, and the one that its graph hashes to."""
+        file = self._top(layout.GRAPH, GraphFile)
+        return {file.graph_fingerprint, fingerprint(file.graph)}
 
     @cached_property
     def plan_file(self) -> PlanFile:
@@ -92,10 +110,6 @@ class Run:
         if not used <= steps <= file.notes.steps.keys():
             raise refuse("inconsistent", layout.PLAN, "does not define every step of the run")
         return file
-
-    @property
-    def graph(self) -> Graph:
-        return self.graph_file.graph
 
     @property
     def plan(self) -> Plan:
@@ -139,6 +153,11 @@ class Run:
         """The ids of the nodes that have evidence: all but the skipped."""
         return [node_id for node_id, node in self.manifest.nodes.items() if node.status != "skipped"]
 
+    def recorded(self, part: Collection[str] | None = None) -> list[str]:
+        """Those among them whose records came with the run: all, or the ones in `part`."""
+        traced = self.traced() if self.has_nodes else []
+        return traced if part is None else [node_id for node_id in traced if node_id in part]
+
     def trace(self, node_id: str) -> Trace:
         member = f"{node_folder(node_id)}/{TRACE}"
         trace = parse(self.read(member, self.node(node_id).trace), Trace, member)
@@ -151,10 +170,14 @@ class Run:
         return self.read(f"{node_folder(trace.node_id)}/{name}", trace.files.get(name))
 
     def inputs(self, trace: Trace) -> list[Entry]:
-        return parse(self.node_file(trace, INPUTS), Index, f"{node_folder(trace.node_id)}/{INPUTS}").files
+        return self._index(trace, INPUTS)
 
     def outputs(self, trace: Trace) -> list[Entry]:
-        return parse(self.node_file(trace, OUTPUTS), Index, f"{node_folder(trace.node_id)}/{OUTPUTS}").files
+        return self._index(trace, OUTPUTS)
+
+    def _index(self, trace: Trace, name: str) -> list[Entry]:
+        member = f"{node_folder(trace.node_id)}/{name}"
+        return parse(self.read(member, trace.files.get(name)), Index, member).files
 
     def environment(self, trace: Trace) -> Environment:
         found = self.provenance.environments.get(trace.proof.declared_environment_fingerprint)

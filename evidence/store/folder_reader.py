@@ -1,6 +1,7 @@
 """A run in its store, as a `Reader`."""
 
 import os
+import stat
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import IO
@@ -24,19 +25,21 @@ class FolderReader:
         imported = None if data is None else parse(data, Imported, IMPORTED)
         self.mode: Mode = imported.mode if imported else "with-files"
         self.left_out: Mapping[Digest, str] = imported.left_out if imported else {}
+        self.payload_sizes: dict[Digest, int] = {}
+        """Of those that have been located, as they were then."""
 
     def members(self) -> Iterator[str]:
-        return (member for member in self._walk("") if member != IMPORTED)
-
-    def _walk(self, prefix: str) -> Iterator[str]:
-        for entry in list(os.scandir(f"{self.folder}/{prefix}")):
-            member = prefix + entry.name
-            if entry.name.startswith(LITTER) or f"{member}/" == ATTACHMENTS:
-                continue
-            if entry.is_dir() and prefix.count("/") < _DEEPEST_MEMBER:
-                yield from self._walk(f"{member}/")
-            elif not entry.is_symlink() or os.path.exists(entry):
-                yield member
+        prefixes = [""]
+        while prefixes:
+            prefix = prefixes.pop()
+            for entry in list(os.scandir(f"{self.folder}/{prefix}")):
+                member = prefix + entry.name
+                if entry.name.startswith(LITTER) or f"{member}/" == ATTACHMENTS:
+                    continue
+                if entry.is_dir() and prefix.count("/") < _DEEPEST_MEMBER:
+                    prefixes.append(f"{member}/")
+                elif member != IMPORTED and (not entry.is_symlink() or os.path.exists(entry)):
+                    yield member
 
     def attachments(self) -> list[str]:
         names = names_in(f"{self.folder}/{ATTACHMENTS}")
@@ -46,13 +49,20 @@ class FolderReader:
         return read_if_present(f"{self.folder}/{member}")
 
     def payload_path(self, digest: Digest) -> str | None:
-        """Its object or, for a source too large to snapshot, the place where it was last seen."""
-        places = (sharded(f"{self.store_root}/objects", digest), f"{self.store_root}/located/{digest}")
-        return next((place for place in places if os.path.isfile(place)), None)
+        found = self.locate(digest)
+        return found[0] if found else None
 
-    def payload_size(self, digest: Digest) -> int | None:
-        path = self.payload_path(digest)
-        return os.path.getsize(path) if path else None
+    def locate(self, digest: Digest) -> tuple[str, os.stat_result] | None:
+        """Its object or, for a source too large to snapshot, the place where it was last seen."""
+        for path in (sharded(f"{self.store_root}/objects", digest), f"{self.store_root}/located/{digest}"):
+            try:
+                status = os.stat(path)
+            except OSError:
+                continue
+            if stat.S_ISREG(status.st_mode):
+                self.payload_sizes[digest] = status.st_size
+                return path, status
+        return None
 
     def open_payload(self, digest: Digest) -> IO[bytes] | None:
         path = self.payload_path(digest)
@@ -62,5 +72,5 @@ class FolderReader:
 
     def payload_digests(self, digests: Collection[Digest]) -> dict[Digest, Digest]:
         paths = {digest: path for digest in digests if (path := self.payload_path(digest))}
-        found = map_by_size(hash_file, ((path, os.path.getsize(path)) for path in paths.values()))
+        found = map_by_size(hash_file, ((path, self.payload_sizes[digest]) for digest, path in paths.items()))
         return dict(zip(paths, found, strict=True))

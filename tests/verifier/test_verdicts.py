@@ -98,10 +98,10 @@ def test_damage_leaves_no_answers():
     assert told(examine(run_of(without(*lost))).findings) == [f"missing {name}: is missing" for name in lost]
 
 
-def test_a_run_that_is_swapped_after_it_was_opened():
+def test_a_run_is_judged_by_the_manifest_that_it_was_opened_with():
     run = run_of(dict(FILES))
-    run.reader.files.update(changed("manifest.json", "finished", "later"))
-    assert told(examine(run).findings) == [f"altered run {RUN.id}: changed after it was opened"]
+    run.reader.files.update(changed("provenance.json", "version", "other"))
+    assert told(examine(run).findings) == ["altered provenance.json: does not match its recorded digest"]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 from evidence import wording
+from evidence.reading.flow import Flow
 from evidence.reading.run import Run
 from evidence.records.canonical import Digest, Record, digest_of
 from evidence.records.node import Entry
@@ -17,7 +18,6 @@ from verify.compare import compare_files
 from verify.diff.causes import changes
 from verify.diff.files import Opened
 from verify.diff.report import Change
-from verify.facts import Flow
 from verify.intact import MemoReader, require_nodes
 from verify.tracing.edits import Edits, project_of
 from verify.tracing.history import Sighting, search, sightings_in
