@@ -21,6 +21,7 @@ from evidence.loading.messages import StepReport, StepRequest
 from evidence.privacy import Masker, full_masker, unmask
 from evidence.records.environment import Environment
 from evidence.records.node import Attempt, Entry
+from evidence.shell.substitutions import FAILURE_FILE, WATCHER, WATCHER_FILE, watched
 from evidence.store.files import write_new
 from evidence.store.memo import Memo
 from evidence.store.objects import Objects
@@ -98,8 +99,7 @@ class Bench:
             values = open_arguments(job.parameters, folder, {})
             self._command = command_for(template, job.node_id, definition, behaviour.threads, values)
         if self._command is not None:
-            self._workspace.write_command(self._command)
-            self._require(self._launcher.bash(launch))
+            self._run(self._command, launch)
 
         self._workspace.require_intact(folder)
         for feed in staged.shared:
@@ -112,6 +112,15 @@ class Bench:
             return outputs, None
         seen = Seen(self._command, report, began_ns)
         return outputs, observe(job, self._site, seen, equipment.toolchain(job), equipment.memo)
+
+    def _run(self, command: str, launch: Launch) -> None:
+        script = watched(command)
+        if script:
+            write_new(f"{self._folder}/{WATCHER_FILE}", WATCHER.encode())
+        self._workspace.write_command(script or command)
+        self._require(self._launcher.bash(launch))
+        if script and os.path.lexists(f"{self._folder}/{FAILURE_FILE}"):
+            raise StepFailure("a command inside <(…) or >(…) failed; if it may, end it with `|| true`")
 
     def _call(self, job: Job, launch: Launch) -> StepReport:
         request = StepRequest(

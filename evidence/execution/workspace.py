@@ -10,9 +10,11 @@ from contextlib import suppress
 
 from evidence.execution.job import StepFailure
 from evidence.execution.servers import COMMAND_FILE
+from evidence.shell.substitutions import FAILURE_FILE, WATCHER_FILE
 from evidence.store.files import remove, unique_name, write_all
 
 REQUEST, REPORT = "request", "report"
+_OF_ONE_STEP = frozenset({REQUEST, REPORT, WATCHER_FILE, FAILURE_FILE})
 
 
 class Workspace:
@@ -55,7 +57,7 @@ class Workspace:
     def clear(self, folder: str) -> None:
         """Leave nothing that the next step could find."""
         with suppress(OSError):
-            for name in {REQUEST, REPORT}.intersection(os.listdir(self.root)):
+            for name in _OF_ONE_STEP.intersection(os.listdir(self.root)):
                 remove(f"{self.root}/{name}")
             if self._empty(self.home) and self._empty(folder, but="in"):
                 self._spare = folder

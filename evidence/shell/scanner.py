@@ -40,6 +40,13 @@ def scan(script: str, depth: int = 0) -> Scan:
     return found
 
 
+def substitutions_in(script: str) -> list[slice]:
+    """The commands inside each `<(…)` and `>(…)`, in the order in which they start."""
+    scanner = _Scanner(script, Scan(), 0)
+    scanner.commands()
+    return sorted(scanner.substitutions, key=lambda body: body.start)
+
+
 class _Scanner(WordReader):
     def __init__(self, text: str, found: Scan, depth: int) -> None:
         super().__init__(text, found, depth)

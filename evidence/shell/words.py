@@ -33,6 +33,8 @@ class WordReader(ABC):
         self.at = 0
         self.found = found
         self.depth = depth
+        self.substitutions: list[slice] = []
+        """The commands inside each `<(…)` and `>(…)`."""
 
     @abstractmethod
     def commands(self, closer: str = "") -> None:
@@ -72,7 +74,8 @@ class WordReader(ABC):
             elif self.skip("$'"):
                 text = self._dollar_quotes()
             elif self.skip("<(") or self.skip(">("):
-                text = self._substitution()
+                start, text = self.at, self._substitution()
+                self.substitutions.append(slice(start, self.at - 1))
             elif self.skip("\\"):
                 text = self._escape(None)
             elif self.peek() in ("$", "`"):
