@@ -93,6 +93,22 @@ def test_beyond_tolerance_or_not_a_number(judge, was, now):
     assert judge("a.txt", was, now, CLOSE).verdict == "different"
 
 
+def test_text_that_moves_between_lines_is_beyond_tolerance(judge):
+    drawing = "<svg><text>{}</text><text>{}</text></svg>"
+    assert (
+        judge("a.svg", drawing.format("a\nb", "c"), drawing.format("a", "b\nc"), CLOSE).verdict == "different"
+    )
+
+
+def test_tolerance_in_a_long_file(judge):
+    was, now = ("".join(f"{row}\t1.000000{last}\n" for row in range(50_000)) for last in "12")
+    assert judge("a.tsv", was, now, CLOSE).verdict == "equal"
+    assert judge("a.tsv", was, now.replace("\n40000\t1", "\n40000\t2"), CLOSE).detail.startswith(
+        "line 40,001\n"
+    )
+    assert judge("a.tsv", was, now + "more", CLOSE).detail == "line 50,001\n- (nothing)\n+ more"
+
+
 def test_json_strings_are_exact(judge):
     was = '{"id": "a \\" 1.0000001", "p": 1.0000001}'
     assert judge("a.json", was, was.replace("1}", "2}"), CLOSE).verdict == "equal"

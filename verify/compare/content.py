@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evidence.errors import UsageError
 from evidence.records.plan import IgnoreLines, Tolerance
-from verify.compare.contrast import bytes_difference, lines_difference
+from verify.compare.contrast import bytes_difference
 from verify.compare.declared import Nearness, difference_ignoring
 from verify.compare.formats import archive
 from verify.compare.rules import BUILT_IN, Label, Rule, choose
@@ -100,4 +100,4 @@ class _Pass:
         self._used["tolerance"] = None
         name = self._label.name.lower().removesuffix(".gz")
         is_json = name.endswith((".json", ".jsonl", ".ndjson")) or self._label.media_type.endswith("json")
-        return lines_difference(old, new, Nearness(declared, is_json, rule.exact_columns if rule else 0))
+        return Nearness(declared, is_json, rule.exact_columns if rule else 0).difference(old, new)

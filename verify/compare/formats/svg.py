@@ -18,6 +18,8 @@ _REFERENCE = re.compile(rf"(?<=#)(?:{_GENERATED})(?![\w-])")
 _WRITER = re.compile(r"Matplotlib v[\w.+]+, https://matplotlib\.org/")
 # Where a DTD is named, expat silently drops an entity that it does not know.
 _UNKNOWN_ENTITY = re.compile(rb"&(?!lt;|gt;|amp;|quot;|apos;)[A-Za-z_:\x80-\xff].{4}", re.DOTALL)
+_NEEDS_ESCAPING = re.compile("[&<>\"']").search
+_ATTRIBUTE = ' %s="%s"'
 
 
 def difference(was: Stream, now: Stream) -> str | None:
@@ -30,16 +32,16 @@ def lines(stream: Stream) -> Iterator[Line]:
 
 class _Drawing:
     def __init__(self) -> None:
+        self._text: list[str] = []
         self._parser = parser = expat.ParserCreate()
         parser.ordered_attributes = parser.buffer_text = True
         parser.StartElementHandler = self._start
         parser.EndElementHandler = self._end
-        parser.CharacterDataHandler = self._characters
+        parser.CharacterDataHandler = self._text.append
         parser.CommentHandler = lambda text: self._emit(f"<!--{text}-->")
         parser.ProcessingInstructionHandler = lambda target, text: self._emit(f"<?{target} {text}?>")
         parser.StartDoctypeDeclHandler = self._doctype
         self._lines: list[Line] = []
-        self._text: list[str] = []
         self._open: list[str] = []
         self._numbers: dict[str, str] = {}
         self._defined: set[str] = set()
@@ -74,18 +76,20 @@ class _Drawing:
             raise ValueError("it is not SVG")
         if len(self._open) == DEEPEST_ELEMENT:
             raise ValueError(f"it is nested more than {DEEPEST_ELEMENT:,} elements deep")
-        pairs = zip(attributes[::2], attributes[1::2], strict=True)
-        self._emit(f"<{name}{''.join([self._attribute(key, value) for key, value in pairs])}>")
+        if _NEEDS_ESCAPING("".join(attributes)):
+            attributes = list(map(escape, attributes))
+        for at in range(0, len(attributes), 2):
+            key, value = attributes[at], attributes[at + 1]
+            if key == "id" and _ID.fullmatch(value):
+                self._defined.add(value)
+                attributes[at + 1] = self._number(value)
+            elif "#" in value and ("url(#" in value or (value[0] == "#" and key.endswith("href"))):
+                known = value[0] == "#" and self._numbers.get(
+                    value[1:]
+                )  # each marker of a plot is such a link
+                attributes[at + 1] = f"#{known}" if known else self._renumbered(value)
+        self._emit(f"<{name}{_ATTRIBUTE * (len(attributes) // 2) % tuple(attributes)}>")
         self._open.append(name)
-
-    def _attribute(self, key: str, value: str) -> str:
-        value = escape(value)
-        if key == "id" and _ID.fullmatch(value):
-            self._defined.add(value)
-            value = self._number(value)
-        elif "url(#" in value or (key.endswith("href") and value.startswith("#")):
-            value = self._renumbered(value)
-        return f' {key}="{value}"'
 
     def _number(self, name: str) -> str:
         return self._numbers.setdefault(name, f"<id{len(self._numbers)}>")
@@ -97,17 +101,16 @@ class _Drawing:
         self._emit(f"</{name}>")
         self._open.pop()
 
-    def _characters(self, text: str) -> None:
-        self._text.append(text)
-
     def _emit(self, markup: str) -> None:
         line, self._markup_at = self._parser.CurrentLineNumber, self._parser.CurrentByteIndex
         if self._text:
-            text = escape("".join(self._text), quote=False)
+            text = "".join(self._text)
             self._text.clear()
-            if self._open[-1] in ("style", "script"):
-                text = self._renumbered(text)
-            if not self._is_stamp(text):
+            if text.isspace() and self._open[-1] != "dc:date":  # most text is only indentation
+                self._lines.append((line, text.encode()))
+            elif not self._is_stamp(text):
+                text = escape(text, quote=False)
+                text = self._renumbered(text) if self._open[-1] in ("style", "script") else text
                 self._lines.append((line, text.encode()))
         self._lines.append((line, markup.encode()))
 
