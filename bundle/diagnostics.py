@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
 from bundle.export import PRODUCER
-from bundle.leaks import LeakSearch, Suspicion
+from bundle.leaks import Leak, LeakSearch
 from bundle.members import Member, member_of
 from bundle.packing import check_destination, pack
 from bundle.placement import is_portable
@@ -41,7 +41,9 @@ class Diagnostics(Record, frozen=True):
     files: list[str]
     findings: list[Finding]
     """What `verify` says of the run."""
-    suspicions: list[Suspicion]
+    suspicions: list[Leak]
+    withheld: list[Leak]
+    """Left out, since they hold a private key."""
 
 
 def export_diagnostics(
@@ -60,12 +62,16 @@ def export_diagnostics(
         def members() -> Iterator[Member]:
             yield member_of(layout.CONTENTS, layout.format_contents(summary))
             for name, data in _records(reader, failed):
-                packed.append(name)
-                member = member_of(f"run/{name}", data)
-                yield member._replace(chunks=search.watch(name, member.chunks))
+                member, leaks_before = member_of(f"run/{name}", data), len(search.secrets)
+                chunks = list(search.watch(name, member.chunks))
+                if len(search.secrets) == leaks_before:
+                    packed.append(name)
+                    yield member._replace(chunks=chunks)
 
         size = pack(output, "evidence-diagnostics", members(), force=force)
-    return Diagnostics(output, size, packed, findings, search.suspicions)
+    withheld = {leak.subject for leak in search.secrets}
+    suspicions = [leak for leak in search.suspicions if leak.subject not in withheld]
+    return Diagnostics(output, size, packed, findings, suspicions, search.secrets)
 
 
 def _diagnose(reader: Reader, store: str | None) -> tuple[list[Finding], set[str]]:

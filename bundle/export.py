@@ -9,7 +9,7 @@ from bundle.citation import Citation
 from bundle.contents import LOST_PAYLOAD, AsExported, payload_chunks, record_digests
 from bundle.crate import crate_of
 from bundle.credit import project_citation
-from bundle.leaks import LeakSearch, Suspicion
+from bundle.leaks import Leak, LeakSearch
 from bundle.members import Member, member_of
 from bundle.packing import check_destination, pack
 from bundle.placement import place_payloads
@@ -57,8 +57,12 @@ class Export(Record, frozen=True, kw_only=True):
     left_out: list[layout.LeftOut]
     derived: list[str]
     """Carried, though made from something that is left out by reference."""
-    suspicions: list[Suspicion]
+    secrets: list[Leak]
+    """Empty unless they were allowed."""
+    unsought_secrets: list[str]
+    suspicions: list[Leak]
     unsearched_bytes: int
+    """These four are those of `LeakSearch`."""
     signed_by: str | None
     citation: Citation
 
@@ -72,6 +76,7 @@ def export_bundle(
     by_reference: Sequence[str] = (),
     citation: Citation | None = None,
     signer: "Signer | None" = None,
+    allow_secrets: bool = False,
     force: bool = False,
     store: str | None = None,
     from_dirs: Sequence[str] = (),
@@ -94,10 +99,13 @@ def export_bundle(
             left_out=list(selection.left_out.values()),
             signed_by=sshsig.key_text(signer.public_key) if signer else None,
         )
-        records, search = record_digests(run, mode), LeakSearch()
+        records = record_digests(run, mode)
+        search = LeakSearch({name for step in run.steps.values() for name in step.definition.secrets})
         exported = copy.copy(run)
         exported.reader = AsExported(run.reader, contents, records, selection.carried)
         members = _members(exported, contents, records, selection, citation, signer, search, progress)
+        if not allow_secrets:
+            members = _unless_secret(members, search)
         try:
             size = pack(output, f"evidence-{portable_name(run.id)[:80]}", members, force=force)
         except Refused as refusal:
@@ -115,6 +123,8 @@ def export_bundle(
         not_carried=len(selection.payloads) - len(selection.carried),
         left_out=contents.left_out,
         derived=selection.derived,
+        secrets=search.secrets,
+        unsought_secrets=search.unsought,
         suspicions=search.suspicions,
         unsearched_bytes=search.unsearched,
         signed_by=sshsig.fingerprint(signer.public_key) if signer else None,
@@ -188,6 +198,17 @@ def _members(
     documents = _for_people(run, contents, places, citation)
     tags = tag_files(listing, size + len(crate), contents, documents, signer.sign if signer else None)
     yield from (member_of(name, data) for name, data in tags.items())
+
+
+def _unless_secret(members: Iterable[Member], search: LeakSearch) -> Iterator[Member]:
+    """Raises only after the last member, so that the user is told of every file."""
+    yield from members
+    if search.secrets:
+        raise UsageError(
+            "\n".join(f"{leak.subject} holds {leak.holds}" for leak in search.secrets),
+            "nothing was written; remove the secret and run again, leave the file out with --by-reference, "
+            "or add --allow-secrets if it may be published",
+        )
 
 
 def _counted(chunks: Iterable[bytes], advance: Callable[[int], None]) -> Iterator[bytes]:

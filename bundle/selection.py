@@ -17,7 +17,9 @@ from evidence.records.run import node_folder
 from verify.bundles.layout import LeftOut, Reason
 
 _URL = re.compile(r"=([A-Za-z][A-Za-z0-9+.-]*:\S+)$")
-_CREDENTIALS = re.compile(r"//[^/]*:[^/]*@|[?&][\w-]*(?:token|signature|sig|key|password)=", re.IGNORECASE)
+_CREDENTIALS = re.compile(
+    r"(?://[^/]*:|^https?://)[^/]*@|[?&][\w-]*(?:token|signature|sig|key|password)=", re.IGNORECASE
+)
 
 
 class Selection(NamedTuple):

@@ -10,6 +10,8 @@ from evidence.records.names import OUTSIDE
 
 HOME = "<home>"
 PROJECT = "<project>"
+SHORTEST_SECRET = 8
+"""Characters. To find a shorter value somewhere does not show that it leaked."""
 
 _COMMON_NAMES = frozenset({"admin", "data", "localhost", "main", "nobody", "root", "runner", "test", "user"})
 _SHORTEST_NAME = 3
@@ -85,12 +87,12 @@ def full_masker(project: str, folders: Iterable[tuple[str, str]], secrets: Itera
     for name in secrets:
         value = os.environ.get(name, "")
         for part in filter(str.strip, (value, *value.splitlines())):
-            values.update(dict.fromkeys(_spellings(part), f"<secret {name}>"))
+            values.update(dict.fromkeys(spellings(part), f"<secret {name}>"))
     homes = [(home, HOME) for home in home_folders()]
     return Masker([(project, PROJECT), *homes, *folders], private_names(), values)
 
 
-def _spellings(secret: str) -> set[str]:
+def spellings(secret: str) -> set[str]:
     """As it is, and as JSON, Python, a URL and a shell escape it."""
     from urllib.parse import quote, quote_plus  # few runs have secrets
 

@@ -12,13 +12,12 @@ from evidence.planning.activating import Announce
 from evidence.planning.builds import contig_clashes
 from evidence.planning.environments import Environments, StepContext
 from evidence.planning.sources import Sources
+from evidence.privacy import SHORTEST_SECRET
 from evidence.records.canonical import encode
 from evidence.store.store import Store
 from evidence.toolchain.toolchain import Toolchain
 
 _MOST_PROBLEMS = 50
-_SHORTEST_SECRET = 8
-"""Anything shorter might be in a plan by chance."""
 
 
 class Prepared(NamedTuple):
@@ -48,7 +47,7 @@ def prepare(project: Project, store: Store, loaded: Loaded, installing: Announce
 def _secrets_in_the_open(loaded: Loaded) -> Iterator[str]:
     """Parameters and lowered commands are recorded as they are, since replay needs them."""
     names = {name for step in loaded.plan.steps for name in step.definition.secrets}
-    values = {name: os.environ[name] for name in names if len(os.environ.get(name, "")) >= _SHORTEST_SECRET}
+    values = {name: os.environ[name] for name in names if len(os.environ.get(name, "")) >= SHORTEST_SECRET}
     recorded = encode(loaded.plan) + encode(loaded.notes) if values else b""
     for name, value in sorted(values.items()):
         if json.dumps(value, ensure_ascii=False)[1:-1].encode(errors="replace") in recorded:

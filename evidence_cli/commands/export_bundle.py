@@ -46,6 +46,7 @@ MOST_SHOWN = 20
     "--licence", "--license", "licence", default="", metavar="ID", help="An SPDX id, such as CC-BY-4.0."
 )
 @click.option("--doi", default="", metavar="DOI", help="Such as the one that the archive reserved.")
+@click.option("--allow-secrets", is_flag=True, help="Pack even private keys and declared secrets.")
 @click.option("--force", is_flag=True, help="Replace OUT if it exists.")
 @options.from_dirs
 @options.store
@@ -63,6 +64,7 @@ def command(
     authors: tuple[str, ...],
     licence: str,
     doi: str,
+    allow_secrets: bool,
     force: bool,
     from_dirs: tuple[str, ...],
     store: str | None,
@@ -87,6 +89,7 @@ def command(
             by_reference=by_reference,
             citation=citation,
             signer=signer,
+            allow_secrets=allow_secrets,
             force=force,
             store=store,
             from_dirs=from_dirs,
@@ -114,6 +117,9 @@ def _summary(export: Export) -> Iterator[str]:
     if export.derived:
         yield "Inside, though made from what was left out by reference:"
         yield from _first(export.derived)
+    if export.secrets:
+        yield "Inside, as --allow-secrets permits:"
+        yield from _first([f"{found.subject} holds {found.holds}" for found in export.secrets])
     if export.suspicions:
         yield "Look at these before you publish; --by-reference leaves a file out:"
         yield from _first([f"{found.subject} seems to hold {found.holds}" for found in export.suspicions])
@@ -131,7 +137,7 @@ def _rows(export: Export) -> Iterator[tuple[str, str]]:
     absent[f"not carried in {export.mode}"] = export.not_carried - len(export.left_out)
     reasons = [f"{wording.count(number, 'file')} {reason}" for reason, number in absent.items() if number]
     reasons += ["the nodes' records"] if export.mode == "without-artifacts" else []
-    yield "Not inside", f"{', '.join(reasons)} (not checked)" if export.not_carried else "no file of the run"
+    yield "Not inside", f"{', '.join(reasons)} (not checked)" if reasons else "no file of the run"
     yield "Signature", export.signed_by or "none (add one with --sign KEY)"
     credit = export.citation
     lacking = [
@@ -145,11 +151,12 @@ def _rows(export: Export) -> Iterator[tuple[str, str]]:
     ]
     if lacking:
         yield "Not stated", f"{wording.listing(lacking)} (add a {CITATION_FILE}, or see --help)"
+    yield "Privacy", "searched for private keys and declared secrets, but not inside compressed files"
+    if export.unsought_secrets:
+        yield "", f"not searched for {wording.listing(export.unsought_secrets)}: unset here, or too short"
     if export.unsearched_bytes:
-        yield (
-            "Privacy",
-            f"{wording.size(export.unsearched_bytes)} of the larger files was not searched for credentials",
-        )
+        size = wording.size(export.unsearched_bytes)
+        yield "", f"{size} of large or binary files was not searched for other credentials"
 
 
 def _first(lines: list[str]) -> Iterator[str]:

@@ -29,5 +29,7 @@ def _summary(done: Diagnostics) -> Iterator[str]:
     yield f"  Inside      {records}, the end of {wording.count(logs, 'log')} and {findings}"
     yield "  They show   file names, parameters, commands and error messages"
     yield "  Not inside  any input, output or code file"
+    for found in done.withheld:
+        yield f"  Left out    {found.subject}, which holds {found.holds}"
     for found in done.suspicions:
         yield f"Look before you send it: {found.subject} seems to hold {found.holds}"

@@ -157,6 +157,7 @@ def test_a_file_by_reference(finished, out, pattern):
     [
         ("data/privat.txt", "matches no file"),
         ("data=https://me:pw@example.org", "credential"),
+        ("data=https://t0ken@example.org", "credential"),
         ("data=EGA1", "scheme"),
     ],
 )
