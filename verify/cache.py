@@ -8,10 +8,11 @@ from evidence.progress import Progress, silent
 from evidence.records.canonical import Digest, Record, decode
 from evidence.records.findings import Finding
 from evidence.records.node import Entry, Index
-from evidence.store.cache_checks import EntryFiles, Reusable, check_entry
+from evidence.store.cache_checks import EntryFiles, Reusable, check_payloads, check_records
 from evidence.store.files import size_of
 from evidence.store.hashing import map_by_size
-from evidence.store.objects import Found, sharded_names
+from evidence.store.memo import Found
+from evidence.store.objects import sharded_names
 from evidence.store.store import Store
 
 
@@ -57,7 +58,7 @@ def verify_cache(
     found = dict(zip(sizes, map_by_size(look, sizes.items()), strict=True))
     findings, dropped = [], 0
     for key, files in entries.items():
-        result = check_entry(key, files, found.get, cache.executions.load)
+        result = check_payloads(check_records(key, files, cache.executions.load), found.get)
         if isinstance(result, Reusable):
             dropped += result.dropped
             continue

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from inspect import formatannotation
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -20,11 +20,11 @@ from evidence.records.names import split_extension
 from evidence.records.plan import FanOut
 from evidence.records.values import Arguments, Value, leaves, tag
 
-_PRODUCT = os.path.dirname(os.path.dirname(__file__))
+_FLOWING = (File, Pending)
 _HARMLESS_PATHS = ("/", "/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/tmp", "/var/tmp")
 
 
-class Call(NamedTuple):
+class Call(msgspec.Struct, frozen=True):
     step: StepFunction
     labels: tuple[str, ...]
     arguments: Arguments
@@ -91,38 +91,36 @@ class Builder:
         return call.outputs[0] if call.outputs else None
 
     def _checked(self, step: StepFunction, name: str, value: object, annotation: object) -> object:
-        if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0:
-            value = value.item()  # type: ignore[attr-defined]
+        value = _from_numpy(value)
         if name == step.declared.definition.seed and type(value) is not int:
             raise StepDefinitionError(
                 f"the seed of {step.name} ({name}) is {describe(value)}, not an int", "pass a whole number"
             )
-        if type(value) is annotation and type(value) in (str, int, float, bool):
-            return value
         if not fits(value, annotation):
             wanted = formatannotation(annotation).replace("evidence.kinds.", "")
-            is_path = isinstance(value, str | os.PathLike) and not isinstance(value, File | Pending)
+            is_path = isinstance(value, str | os.PathLike) and not isinstance(value, _FLOWING)
             raise StepDefinitionError(
                 f"parameter {name} of {step.name} takes {wanted}, but is given {describe(value)}",
                 f"wrap the path in its kind, as in File({value!r})"
                 if is_path and mentions_kind(annotation)
                 else "pass what it takes, or change the annotation (File takes any kind)",
             )
-        return value if isinstance(value, File | Pending) else flatten(value, annotation)
+        return value if isinstance(value, _FLOWING) else flatten(value, annotation)
 
     def tag(self, value: object, inputs: list[File | Pending], subject: str = "this") -> Value:
         """Turn a value into its record, adding each file or pending result in it to `inputs`."""
 
-        def reference(item: object) -> Value:
-            if isinstance(item, File | Pending):
-                inputs.append(item)
-                return item.reference if isinstance(item, Pending) else self.sources.of_kind(item)
-            if type(item).__module__ == "numpy" and getattr(item, "ndim", None) == 0:
-                return tag(item.item(), reference)  # type: ignore[attr-defined]
-            return tag(item)
+        if isinstance(value, _FLOWING):
+            inputs.append(value)
+            return value.reference if isinstance(value, Pending) else self.sources.of_kind(value)
+
+        def other(item: object) -> Value:
+            if isinstance(item, _FLOWING):
+                return self.tag(item, inputs)
+            return tag(item) if (plain := _from_numpy(item)) is item else tag(plain, other)
 
         try:
-            tagged = tag(value, reference)
+            tagged = tag(value, other)
             for leaf in leaves(tagged):
                 if leaf[0] in ("str", "path"):
                     self._check_text(leaf[1], subject)
@@ -136,25 +134,29 @@ class Builder:
         text.encode()
         if "/" not in text or text in _HARMLESS_PATHS:
             return
-        if (text.startswith(("/", "~/")) and os.path.exists(os.path.expanduser(text))) or self._mask(
-            text
-        ) != text:
+        exists = text.startswith(("/", "~/")) and os.path.exists(os.path.expanduser(text))
+        if exists or self._mask(text) != text:
             raise StepDefinitionError(
                 f"{subject} is given the path {text} as plain text, so its bytes would go unrecorded",
                 "wrap it in a kind, such as File(path) or Directory(path), and annotate it to match",
             )
 
 
+def _from_numpy(value: Any) -> object:
+    """A NumPy scalar as the plain number that it is."""
+    return value.item() if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0 else value
+
+
 def stem_of(item: File | Pending) -> str:
     if isinstance(item, Pending):
         return item.stem
-    return split_extension(os.path.basename(item.paths[0].rstrip("/")))[0]
+    return split_extension(item.paths[0].rstrip("/").rpartition("/")[2])[0]
 
 
 def common_build(user: str, inputs: Iterable[File | Pending]) -> str:
     """The one genome build that these are on, as far as they say."""
     builds: Mapping[str, File | Pending] = {item.build: item for item in inputs if item.build}
-    if len({build.casefold() for build in builds}) > 1:
+    if len(builds) > 1 and len({build.casefold() for build in builds}) > 1:
         clash = " with ".join(f"{build} ({describe(item)})" for build, item in builds.items())
         raise StepDefinitionError(
             f"{user} would mix genome builds: {clash}",
@@ -165,6 +167,6 @@ def common_build(user: str, inputs: Iterable[File | Pending]) -> str:
 
 def _site() -> tuple[str, int]:
     frame = sys._getframe(2)
-    while frame.f_back and frame.f_code.co_filename.startswith(_PRODUCT):
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno

@@ -13,8 +13,8 @@ _PLAIN = (str, int, float, bool, bytes, NoneType)
 
 def fits(value: object, annotation: object) -> bool:
     """Files must be of the kind asked for, and only files may stand for a kind. Plain data is not checked."""
-    if type(annotation) is type and type(value) is annotation:
-        return True
+    if type(annotation) is type:
+        return type(value) is annotation or _fits(value, annotation)
     return any(_fits(value, option) for option in alternatives(annotation))
 
 

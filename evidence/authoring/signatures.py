@@ -31,7 +31,7 @@ class Signature(NamedTuple):
         for name in named:
             if name in given or name not in self.annotations:
                 raise TypeError(f"{name} is given twice" if name in given else f"it has no parameter {name}")
-        given = {**self.defaults, **given, **named}
+        given = self.defaults | given | named
         if len(given) < len(self.annotations):
             raise TypeError(f"it lacks {', '.join(name for name in self.annotations if name not in given)}")
         return given

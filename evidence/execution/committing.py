@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from evidence.errors import EvidenceError
 from evidence.execution.job import Job, Outcome
-from evidence.records.canonical import Digest, decode, encode
+from evidence.records.canonical import Digest, decode, digest_of, encode
 from evidence.records.node import INPUTS, OUTPUTS, Entry, Index, Trace, index_of
 from evidence.records.run import NodeSummary
-from evidence.store.cache_checks import Reusable
+from evidence.store.cache_checks import Reusable, reusable
 from evidence.store.executions import seal
 from evidence.store.store import Scratch, Store
 
@@ -38,27 +38,28 @@ class Committer(NamedTuple):
         )
         inputs = [feed.entry for feed in job.feeds]
         indexes = {INPUTS: encode(index_of(inputs)), OUTPUTS: encode(index_of(outcome.outputs))}
-        made = Reusable(outcome.outputs, seal(trace, indexes | outcome.logs), dropped)
-        self.store.executions.put(made.folder, self.scratch.store)
+        folder = seal(trace, indexes | outcome.logs)
+        made = reusable(folder, outcome.outputs, dropped)
+        self.store.executions.put(folder, self.scratch.store)
         if not outcome.failure and identity.execution.behaviour.cache:
             # A cluster's worker may have made an entry that knows nothing of the earlier attempts.
             replaces = job.filing.replaces or len(outcome.attempts) > 1
-            self.store.publish(made, self.scratch, replace=replaces)
+            self.store.publish(folder, made, self.scratch, replace=replaces)
         return made
 
     def recall(self, summary: NodeSummary) -> Reusable | None:
         """What this run made earlier, whether or not the cache took it."""
         folder = self.store.executions.load(summary.trace or "")
-        return folder and Reusable(decode(folder.files[OUTPUTS], Index).files, folder, summary.dropped)
+        return folder and reusable(folder, decode(folder.files[OUTPUTS], Index).files, summary.dropped)
 
-    def reused(self, entry: Reusable, inputs: list[Entry]) -> Digest:
+    def reused(self, node_id: str, entry: Reusable, inputs: list[Entry]) -> Digest:
         """The digest of the node's folder. The same bytes from a new producer need a true input index."""
-        if entry.folder.trace.run != self.run_id and not self.store.fetch(entry, self.scratch):
-            raise EvidenceError(
-                f"the cached outputs of {entry.folder.trace.node_id} changed while being read", "run again"
-            )
-        folder, index = entry.folder, encode(index_of(inputs))
-        if folder.files[INPUTS] != index:
-            folder = seal(folder.trace, {**folder.files, INPUTS: index})
-            self.store.executions.put(folder, self.scratch.store)
-        return folder.digest
+        if entry.run == self.run_id or self.store.fetch(entry, self.scratch):
+            index = encode(index_of(inputs))
+            if digest_of(index) == entry.inputs:
+                return entry.trace
+            if folder := self.store.executions.load(entry.trace):
+                folder = seal(folder.trace, {**folder.files, INPUTS: index})
+                self.store.executions.put(folder, self.scratch.store)
+                return folder.digest
+        raise EvidenceError(f"the cache entry of {node_id} changed while it was being read", "run again")

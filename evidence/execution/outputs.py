@@ -9,7 +9,13 @@ from typing import NamedTuple
 from evidence.execution.arguments import output_path
 from evidence.execution.job import Feed, Job, StepFailure
 from evidence.records.canonical import Digest
-from evidence.records.names import is_recordable, is_relative_path, mate_names, media_type_of
+from evidence.records.names import (
+    FOLDER_MEDIA_TYPE,
+    is_recordable,
+    is_relative_path,
+    mate_names,
+    media_type_of,
+)
 from evidence.records.node import Entry, Role
 from evidence.records.plan import Port
 from evidence.store.hashing import hash_file
@@ -153,7 +159,7 @@ def _store(path: str, objects: Objects, *, is_ours: bool) -> tuple[Digest, os.st
 
 def _media_type(port: Port, item: _Found, is_named: bool) -> str:
     if item.role == "folder":
-        return "inode/directory"
+        return FOLDER_MEDIA_TYPE
     if item.role in ("file", "mate"):
         return media_type_of(item.name, port.media_type) if is_named else port.media_type
     return media_type_of(item.name)

@@ -43,8 +43,9 @@ def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[],
         if entry.size < LARGE_INPUT or entry.executable:
             _copy(feed, place, memo, now)
             continue
-        if entry.node_id and os.path.exists(location) and memo.is_remembered(os.stat(location)):
-            memo.forget(location)  # a stored payload is hashed again before it feeds a step
+        with suppress(*ABSENT):
+            if entry.node_id and memo.look(location).remembered:
+                memo.forget(location)  # a stored payload is hashed again before it feeds a step
         confirm(feed, memo)
         if _clone(location, place):
             confirm(feed, memo)

@@ -1,7 +1,7 @@
 """Gets a pipeline's plan without loading any of its code into this process."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, NoReturn
 
 import msgspec
@@ -53,8 +53,8 @@ def _refuse_folder(folder: str) -> NoReturn:
     )
 
 
-def load(project: Project, settings: Mapping[str, object], meanwhile: Iterable[object] = ()) -> Loaded:
-    """Read a Python pipeline. `meanwhile` is advanced for as long as there is nothing to do but wait."""
+def load(project: Project, settings: Mapping[str, object], meanwhile: Callable[[], None]) -> Loaded:
+    """Read a Python pipeline. `meanwhile` is called while another process does so."""
     request = LoadRequest(
         project.root, project.file, {name: _tagged(name, settings[name]) for name in settings}
     )

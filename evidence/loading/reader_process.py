@@ -1,9 +1,8 @@
 """Starts the process that reads a pipeline. This imports almost nothing, so that it can be done first."""
 
 import os
-import select
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import suppress
 
 from evidence.loading.variables import host_variables
@@ -25,16 +24,12 @@ class ReaderProcess:
         os.close(its_input)
         os.close(its_output)
 
-    def ask(self, request: bytes, meanwhile: Iterable[object]) -> tuple[bytes, int]:
+    def ask(self, request: bytes, meanwhile: Callable[[], None]) -> tuple[bytes, int]:
         """Its reply, and its exit status."""
         with open(self._reply, "rb") as reply:
             with suppress(BrokenPipeError), open(self._request, "wb") as pipe:
                 pipe.write(request)
-            has_replied = select.poll()
-            has_replied.register(reply, select.POLLIN)
-            for _ in meanwhile:
-                if has_replied.poll(0):
-                    break
+            meanwhile()
             return reply.read(), os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
 
 

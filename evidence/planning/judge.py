@@ -53,7 +53,7 @@ class Judge:
             reasons = [Reason(f"check {failure.check}", None, None, failure.message) for failure in found]
             decision = Decision(node.id, "refused", "refused", reasons, check=found[0].check)
         elif drift := self._observed_changes(node, found):
-            decision = Decision(node.id, "miss", "changed", drift, compared_with=found.folder.trace.run)
+            decision = Decision(node.id, "miss", "changed", drift, compared_with=found.run)
         elif found.dropped and needs_bytes:
             decision = Decision(node.id, "miss", "entry-removed", [Reason("outputs", "dropped", "needed")])
         else:
@@ -79,7 +79,7 @@ class Judge:
         )
 
     def _observed_changes(self, node: Node, entry: Reusable) -> list[Reason]:
-        observed, step = entry.folder.trace.observed, self._steps[node.step]
+        observed, step = entry.observed, self._steps[node.step]
         if observed is None:
             return []
         programs = [tool.name for tool in step.environment.tools]

@@ -31,9 +31,9 @@ class Prepared(NamedTuple):
 
 def prepare(project: Project, store: Store, loaded: Loaded, installing: Announce | None = None) -> Prepared:
     _refuse(list(_secrets_in_the_open(loaded)), "let the step read it from its environment instead")
-    sources = Sources(loaded, project.root)
+    sources = Sources(loaded, project.root, store.memo)
     if not sources.problems:
-        sources.hash(store.memo)
+        sources.hash()
     environments = Environments(loaded, project.root, store.memo, None if sources.problems else installing)
     steps = environments.of_steps(sources)
     fixes = ["give paths from the pipeline file's folder"] * bool(sources.problems)

@@ -1,9 +1,9 @@
 """How each identity follows from the records beneath it, for the runner and the checker alike."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from operator import itemgetter
 
-from evidence.records.canonical import Digest, fingerprint
+from evidence.records.canonical import Digest, Record, fingerprint
 from evidence.records.environment import CONTRACT, POLICY
 from evidence.records.node import ADAPTER_VERSIONS, BACKEND, OUTPUT_SCHEMA, Entry, Execution, Lineage, Proof
 from evidence.records.plan import Edge, EdgeRole, Graph, GraphNode, Node, Plan, Step
@@ -14,7 +14,7 @@ _CONTRACT_FINGERPRINT = fingerprint(CONTRACT)
 _POLICY_FINGERPRINT = fingerprint(POLICY)
 
 
-class Identity(NamedTuple):
+class Identity(Record, frozen=True):
     """A node's cache key, with the records that were hashed to reach it."""
 
     key: Digest
@@ -60,7 +60,7 @@ def identify(
 
 def lineage_fingerprint(inputs: Iterable[Entry]) -> Digest:
     lineage = [(entry.path, entry.sha256, entry.executable) for entry in inputs]
-    return fingerprint(Lineage(sorted(lineage, key=lambda staged: staged[0])))
+    return fingerprint(Lineage(sorted(lineage, key=itemgetter(0))))
 
 
 def execution_fingerprint(nodes: Mapping[str, NodeSummary]) -> Digest:

@@ -1,14 +1,19 @@
 """Where each of a node's inputs is staged, and its parameters with those paths filled in."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from evidence.records.canonical import Record
 from evidence.records.node import Entry
 from evidence.records.plan import Node
-from evidence.records.values import SEQUENCES, Arguments, Value
+from evidence.records.values import REFERENCES, SEQUENCES, Arguments, Value
+
+_IN_A_PLAN = REFERENCES - {"input"}
 
 
-class Artifact(NamedTuple):
+class Artifact(Record, frozen=True):
     """A source, or one output of a node."""
 
     entries: list[Entry]
@@ -35,6 +40,8 @@ def lay_out(node: Node, resolve: Callable[[Value], Resolution]) -> Inputs:
 
 
 class _Layout:
+    __slots__ = ("_placed", "_resolve", "_uses", "staged")
+
     def __init__(self, resolve: Callable[[Value], Resolution]) -> None:
         self.staged: dict[str, Entry] = {}
         self._resolve = resolve
@@ -48,54 +55,47 @@ class _Layout:
             return [form, [item for item in map(self.fill, value[1]) if item]]
         if form == "dict":
             return [form, [[key, filled] for key, item in value[1] if (filled := self.fill(item))]]
-        if form not in ("source", "output", "gather", "choice"):
+        if form not in _IN_A_PLAN:
             return value
         resolved = self._resolve(value)
         if not isinstance(resolved, Artifact):
             return resolved and self.fill(resolved)
         first = resolved.entries[0]
-        if (first.node_id, first.port) not in self._placed:
-            paths = [self._place(piece) for piece in pieces(resolved.entries)]
-            self._placed[first.node_id, first.port] = ["input", first.kind, paths, resolved.build]
-        return self._placed[first.node_id, first.port]
+        placed = self._placed.get(origin := (first.node_id, first.port))
+        if placed is None:
+            paths = list(map(self._place, pieces(resolved.entries)))
+            placed = self._placed[origin] = ["input", first.kind, paths, resolved.build]
+        return placed
 
     def _place(self, piece: Sequence[Entry]) -> str:
         cut = piece[0].path.rfind("/") + 1
-        names = {entry.path[cut:].partition("/")[0].casefold() for entry in piece}
-        # A name of digits alone could be mistaken for one of the numbered folders.
-        number = max([self._uses.get(name) or name.isdigit() for name in names])
-        self._uses.update(dict.fromkeys(names, number + 1))
+        names, number = set(), 0
+        for entry in piece:
+            names.add(name := entry.path[cut:].partition("/")[0].casefold())
+            # A name of digits alone could be mistaken for one of the numbered folders.
+            number = max(number, self._uses.get(name) or name.isdigit())
+        for name in names:
+            self._uses[name] = number + 1
         folder = f"in/{number + 1}/" if number else "in/"
         for entry in piece:
-            self._add(folder + entry.path[cut:], entry)
+            path = folder + entry.path[cut:]
+            self.staged[path] = renamed(entry, path)
         return folder + piece[0].path[cut:]
 
-    def place_at(self, path: str, entries: Sequence[Entry]) -> None:
+    def place_at(self, place: str, entries: Sequence[Entry]) -> None:
         for entry in entries:
-            self._add(path + entry.path[len(entries[0].path) :], entry)
-
-    def _add(self, path: str, entry: Entry) -> None:
-        self.staged[path] = renamed(entry, path)
+            path = place + entry.path[len(entries[0].path) :]
+            self.staged[path] = renamed(entry, path)
 
 
 def renamed(entry: Entry, path: str) -> Entry:
     """The same file under another path, remembering the one that its producer gave it."""
-    return Entry(
-        path,
-        entry.role,
-        entry.sha256,
-        entry.size,
-        entry.kind,
-        entry.media_type,
-        entry.port,
-        entry.node_id,
-        entry.node_fingerprint,
-        entry.path,
-        entry.executable,
-    )
+    return replace(entry, path=path, origin=entry.path)
 
 
-def pieces(entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
+def pieces(entries: Sequence[Entry]) -> list[Sequence[Entry]]:
     """A file or folder with all that goes with it: one piece, or two for a pair of reads."""
-    mate = next((n for n, entry in enumerate(entries) if entry.role == "mate"), 0) if len(entries) > 1 else 0
-    return iter([entries[:mate], entries[mate:]] if mate else [entries])
+    for position, entry in enumerate(entries):
+        if entry.role == "mate" and position:
+            return [entries[:position], entries[position:]]
+    return [entries]

@@ -19,6 +19,7 @@ RelativePath = Annotated[
 """A path with `/` separators that cannot leave the folder it is joined to."""
 
 _PLAIN = re.compile(r"\w(?:[\w.+-]{0,118}\w)?", re.ASCII)
+_EXTENSION = re.compile(r"\.[^./]+(?:\.(?:gz|bgz|bz2|xz|zst))?\Z")
 _RESERVED_ON_WINDOWS = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
 
 
@@ -60,6 +61,7 @@ _MEDIA_TYPES = {
     "zip": "application/zip",
 }
 ANY_MEDIA_TYPE = "application/octet-stream"
+FOLDER_MEDIA_TYPE = "inode/directory"
 
 
 def media_type_of(path: str, otherwise: str = ANY_MEDIA_TYPE) -> str:
@@ -69,8 +71,8 @@ def media_type_of(path: str, otherwise: str = ANY_MEDIA_TYPE) -> str:
 
 def split_extension(name: str) -> tuple[str, str]:
     """`("a.1", ".fq.gz")` for `a.1.fq.gz`: one extension, and any compression after it."""
-    match = re.fullmatch(r"(.+?)((?:\.[^./]+)?(?:\.(?:gz|bgz|bz2|xz|zst))|\.[^./]+|)", name, re.DOTALL)
-    return (match[1], match[2]) if match else (name, "")
+    match = _EXTENSION.search(name, 1)
+    return (name[: match.start()], match[0]) if match else (name, "")
 
 
 def mate_names(name: str) -> list[str]:

@@ -19,15 +19,13 @@ OUTPUT_SCHEMA = "evidence-index/1"
 BACKEND = "host"
 
 Role = Literal["file", "mate", "companion", "folder", "member", "code"]
+"""An artifact starts with a `file` (then perhaps a `mate` and `companion`s) or a `folder` (then the `member`s
+and `folder`s in it). `code` is a project file that was read while the pipeline loaded."""
 
 
 def is_log(name: str) -> bool:
     """Of the last attempt, or of an earlier one."""
     return re.sub(r"^attempt-[0-9]+\.", "", name) in LOGS
-
-
-"""An artifact starts with a `file` (then perhaps a `mate` and `companion`s) or a `folder` (then the `member`s
-and `folder`s in it). `code` is a project file that was read while the pipeline loaded."""
 
 
 class Entry(Record, frozen=True, omit_defaults=True):

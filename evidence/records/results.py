@@ -19,7 +19,7 @@ def result_entries(
     own_names = Counter(_under_own_name(path, artifact).casefold() for path, artifact in found)
     entries = {}
     for path, artifact in found:
-        parts = list(pieces(artifact.entries))
+        parts = pieces(artifact.entries)
         if path.endswith(f"/{OWN_NAME}"):
             is_unique = own_names[_under_own_name(path, artifact).casefold()] == 1
             producer = portable_name(artifact.entries[0].node_id or artifact.entries[0].port)

@@ -80,16 +80,13 @@ def untag(value: Value, other: Callable[[Value], object]) -> Any:
     return other(value)
 
 
-def leaves(value: Value) -> Iterator[Value]:
+def leaves(value: Value) -> list[Value]:
     """Every value in `value` that is not a container, in order. A choice is a leaf."""
     if value[0] in SEQUENCES:
-        for item in value[1]:
-            yield from leaves(item)
-    elif value[0] == "dict":
-        for _, item in value[1]:
-            yield from leaves(item)
-    else:
-        yield value
+        return [leaf for item in value[1] for leaf in leaves(item)]
+    if value[0] == "dict":
+        return [leaf for _, item in value[1] for leaf in leaves(item)]
+    return [value]
 
 
 def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:

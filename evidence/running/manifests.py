@@ -1,8 +1,8 @@
 """Writes a run's own files, unless the last run already says all that they would."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
-from evidence.errors import Refused
 from evidence.planning.preparation import Prepared
 from evidence.reading.run import Run
 from evidence.records import run as layout
@@ -13,7 +13,10 @@ from evidence.records.node import Entry, index_of
 from evidence.records.plan import GraphFile, PlanFile
 from evidence.records.run import Manifest, NodeSummary, RunStatus
 from evidence.running.options import RunOptions
-from evidence.store.runs import Runs, timestamp
+from evidence.running.wholeness import is_whole, note_written
+from evidence.store.runs import timestamp
+
+_EVIDENCE_OF = attrgetter("trace", "key", "node_fingerprint", "dropped")
 
 
 class Course(NamedTuple):
@@ -36,7 +39,7 @@ class Filed(NamedTuple):
 
 
 def file_run(prepared: Prepared, options: RunOptions, course: Course) -> Filed:
-    runs, plan = prepared.store.runs, prepared.loaded.plan
+    store, plan = prepared.store, prepared.loaded.plan
     planner = fingerprint(plan)
     plan_file = PlanFile(
         schema="evidence-plan/1", planner_fingerprint=planner, plan=plan, notes=prepared.loaded.notes
@@ -46,35 +49,21 @@ def file_run(prepared: Prepared, options: RunOptions, course: Course) -> Filed:
         layout.SOURCES: encode(index_of(prepared.sources.index())),
         layout.RESULTS: encode(index_of(course.results)),
     }
-    if (last := runs.latest) and _says_the_same(last, files, course) and _is_whole(last, runs):
+    if (last := store.runs.latest) and _says_the_same(last, files, course) and is_whole(last, store):
         return Filed(last.id, last.digest, is_current=True)
-    return Filed(course.run_id, _write(prepared, options, course, files, planner), is_current=False)
+    digest = _write(prepared, options, course, files, planner)
+    note_written(digest, store)
+    return Filed(course.run_id, digest, is_current=False)
 
 
 def _says_the_same(last: Run, files: dict[str, bytes], course: Course) -> bool:
-    def evidence(nodes: dict[str, NodeSummary]) -> dict[str, tuple[object, ...]]:
-        return {
-            name: (node.trace, node.key, node.node_fingerprint, node.dropped) for name, node in nodes.items()
-        }
-
+    was = last.manifest
     return (
-        last.manifest.status == course.status == "succeeded"
+        was.status == course.status == "succeeded"
         and not course.decisions
-        and all(last.manifest.files.get(name) == digest_of(data) for name, data in files.items())
-        and evidence(last.manifest.nodes) == evidence(course.nodes)
-    )
-
-
-def _is_whole(last: Run, runs: Runs) -> bool:
-    """The cache checked each node's folder a moment ago; what is left is that `last` still leads to them."""
-    try:
-        for name in layout.RUN_FILES:
-            last.read(name, last.manifest.files.get(name))
-    except Refused:
-        return False
-    traces = {name: node.trace for name, node in last.manifest.nodes.items() if node.trace}
-    return runs.is_linked(last.id, traces) and not (
-        runs.is_imported(last.id) or runs.has_strays(last.id, traces)
+        and all(was.files.get(name) == digest_of(data) for name, data in files.items())
+        and was.nodes.keys() == course.nodes.keys()
+        and all(_EVIDENCE_OF(was.nodes[name]) == _EVIDENCE_OF(node) for name, node in course.nodes.items())
     )
 
 

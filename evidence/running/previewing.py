@@ -1,6 +1,7 @@
 """What a run would do, and why, with nothing executed."""
 
 import os
+from contextlib import ExitStack
 
 from evidence.kinds import PathText
 from evidence.planning.judge import Miss
@@ -28,12 +29,14 @@ def preview(
 
     With `focus`, nodes that cannot bear on that one may be left undecided.
     """
-    prepared = open_pipeline(*locate(pipeline, options), options)
-    until = [focus] if focus and _depends_only_on_upstream(prepared) else list(options.until)
-    traversal = Traversal(prepared, until, use_cache=options.use_cache)
-    for node, _, _, ruling in traversal.visits():
-        state = Settled("pending") if isinstance(ruling, Miss) else Settled("reused", ruling.outputs)
-        traversal.walk.settle(node.id, state)
+    with ExitStack() as stack:
+        asked = options._replace(until=[focus]) if focus else options
+        prepared = open_pipeline(*locate(pipeline, options), asked, stack)
+        until = [focus] if focus and _depends_only_on_upstream(prepared) else options.until
+        traversal = Traversal(prepared, list(until), use_cache=options.use_cache)
+        for node, _, _, ruling in traversal.visits():
+            state = Settled("pending") if isinstance(ruling, Miss) else Settled("reused", ruling.outputs)
+            traversal.walk.settle(node.id, state)
     if os.path.isdir(prepared.store.root):
         prepared.store.memo.save()
     settled = traversal.walk.settled

@@ -22,6 +22,7 @@ from evidence.running.options import RunOptions
 from evidence.running.reports import Listener, NodeReport, RunReport
 from evidence.running.results import Delivery
 from evidence.running.scheduler import Scheduler
+from evidence.running.snapshots import take_snapshots
 from evidence.store.runs import new_id, timestamp
 
 
@@ -33,10 +34,10 @@ def run(
     with ExitStack() as stack:
         # Entries are checked from the start, so gc must keep off; but a refused first run leaves no store.
         scratch = stack.enter_context(store.lease()) if os.path.isdir(store.root) else None
-        prepared = open_pipeline(project, store, options, listener.notice)
+        prepared = open_pipeline(project, store, options, stack, listener.notice)
         scratch = scratch or stack.enter_context(store.lease())
         stack.callback(store.memo.save)
-        prepared.sources.keep(store)
+        take_snapshots(prepared.sources, prepared.loaded.code.values(), store)
         return _run(prepared, options, Committer(store, scratch, new_id()), listener, stack)
 
 

@@ -101,9 +101,9 @@ class Scheduler:
 
     def _reuse(self, visit: Visit, entry: Reusable) -> None:
         node, identity = visit.node, visit.identity
-        trace, own = self._committer.reused(entry, visit.inputs.entries), self._executed.get(identity.key)
-        if entry.folder.trace.run != self._committer.run_id:
-            own = None  # another process's entry stands in for what this one made and dropped
+        trace = self._committer.reused(node.id, entry, visit.inputs.entries)
+        # Another process's entry may stand in for what this one made and dropped.
+        own = self._executed.get(identity.key) if entry.run == self._committer.run_id else None
         if node.id in self._held and own:
             self.traversal.dropped.discard(node.id)
         summary = NodeSummary(
@@ -184,7 +184,7 @@ class Scheduler:
             step=visit.node.step,
             key=visit.identity.key,
             node_fingerprint=job.node_fingerprint,
-            trace=made.folder.digest,
+            trace=made.trace,
             dropped=made.dropped,
             reason=outcome.failure,
         )

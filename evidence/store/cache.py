@@ -1,14 +1,19 @@
 """Cache entries on disk, with the payloads and executions that they name."""
 
 import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
 
 from evidence.records.cache import ENTRY_MANIFEST, META, CacheManifest, CacheMeta
 from evidence.records.canonical import Digest, encode
 from evidence.records.node import OUTPUTS
-from evidence.store.cache_checks import EntryFiles, Failure, Reusable, check_entry
-from evidence.store.executions import Executions
+from evidence.store.cache_checks import EntryFiles, Failure, Reusable, Unsound, check_payloads, check_records
+from evidence.store.executions import Executions, NodeFolder
 from evidence.store.files import publish_folder, read_if_present
+from evidence.store.hashing import cores
 from evidence.store.objects import Objects, sharded
+
+_FEWEST_WORTH_A_PROCESS = 200
 
 
 class Cache:
@@ -18,7 +23,7 @@ class Cache:
         self.root = root
         self.objects = objects
         self.executions = executions
-        self._ahead: dict[Digest, Reusable] = {}
+        self._checked_ahead: Callable[[Digest], Reusable | None] = lambda key: None
 
     def path(self, key: Digest) -> str:
         return sharded(self.root, key)
@@ -34,26 +39,31 @@ class Cache:
 
     def look_up(self, key: Digest) -> Reusable | list[Failure] | None:
         """The verified entry, the checks that refuse it, or None if there is none."""
-        if checked := self._ahead.pop(key, None):
-            return checked
+        checked = self._checked_ahead(key) or self._check_records(key)
+        return None if checked is None else check_payloads(checked, self.objects.found)
+
+    def _check_records(self, key: Digest) -> Reusable | Unsound | None:
         files = self.read(key)
-        return None if files is None else check_entry(key, files, self.objects.found, self.executions.load)
+        return None if files is None else check_records(key, files, self.executions.load)
 
-    def check_ahead(self, key: Digest) -> None:
-        """Do now the work of the next `look_up` of this key."""
-        if isinstance(found := self.look_up(key), Reusable):
-            self._ahead[key] = found
+    def check_ahead(self, keys: Sequence[Digest], stack: ExitStack) -> None:
+        """Until `stack` is closed, let another core prepare the look-ups of these keys."""
+        if len(keys) >= _FEWEST_WORTH_A_PROCESS and cores() > 1:
+            from evidence.store.lookahead import Lookahead  # a small run starts faster without it
 
-    def put(self, entry: Reusable, scratch: str, *, replace: bool) -> None:
+            with suppress(OSError):
+                self._checked_ahead = stack.enter_context(closing(Lookahead(keys, self._check_records))).take
+
+    def put(self, folder: NodeFolder, entry: Reusable, scratch: str, *, replace: bool) -> None:
         """Publish an entry whose payloads and execution are already in place."""
-        trace = entry.folder.trace
-        meta = CacheMeta(schema="evidence-cache-meta/1", key=trace.key, proof=trace.proof)
+        key = folder.trace.key
+        meta = CacheMeta(schema="evidence-cache-meta/1", key=key, proof=folder.trace.proof)
         manifest = CacheManifest(
             schema="evidence-cache-manifest/1",
-            key=trace.key,
+            key=key,
             outputs=[output.path for output in entry.outputs],
-            trace=entry.folder.digest,
+            trace=entry.trace,
             dropped=entry.dropped,
         )
-        files = {META: encode(meta), ENTRY_MANIFEST: encode(manifest), OUTPUTS: entry.folder.files[OUTPUTS]}
-        publish_folder(self.path(trace.key), files, scratch, replace=replace)
+        files = {META: encode(meta), ENTRY_MANIFEST: encode(manifest), OUTPUTS: folder.files[OUTPUTS]}
+        publish_folder(self.path(key), files, scratch, replace=replace)

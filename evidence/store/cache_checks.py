@@ -1,15 +1,20 @@
-"""The six cache checks: one implementation, for reuse and for `cache verify`. It touches no file itself."""
+"""The six cache checks: one implementation, for reuse and for `cache verify`. It touches no file itself.
 
-from collections.abc import Callable
+An entry goes through `check_records` and then `check_payloads`, which reports all failures in order.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from evidence.records.cache import ENTRY_MANIFEST, META, CacheManifest
-from evidence.records.canonical import Digest, Record, decode, fingerprint_stored
-from evidence.records.node import ADAPTER_VERSIONS, OUTPUT_SCHEMA, OUTPUTS, Entry, Index, Proof
+from evidence.records.canonical import Digest, Fingerprint, Record, decode, fingerprint_stored
+from evidence.records.environment import Environment
+from evidence.records.node import ADAPTER_VERSIONS, INPUTS, OUTPUT_SCHEMA, OUTPUTS, Entry, Index, Proof
 from evidence.store.executions import NodeFolder
-from evidence.store.objects import Found
+from evidence.store.memo import Found
 
 META_SCHEMA = "evidence-cache-meta/1"
 MANIFEST_SCHEMA = "evidence-cache-manifest/1"
@@ -26,14 +31,32 @@ class Failure(NamedTuple):
     message: str
 
 
-class Reusable(NamedTuple):
-    """An entry that passed all six."""
+class Reusable(Record, frozen=True, array_like=True):
+    """What a run needs of an entry that passed its checks."""
 
     outputs: list[Entry]
-    folder: NodeFolder
+    trace: Fingerprint
+    inputs: Fingerprint | None
+    """The digests of the execution's trace, and of its input index."""
+    run: str
+    observed: Environment | None
     dropped: bool
     remembered: bool = False
     """Check 5 relied on a remembered digest."""
+
+
+def reusable(folder: NodeFolder, outputs: list[Entry], dropped: bool) -> Reusable:
+    trace = folder.trace
+    return Reusable(outputs, folder.digest, trace.files.get(INPUTS), trace.run, trace.observed, dropped)
+
+
+class Unsound(NamedTuple):
+    """An entry whose records failed a check."""
+
+    failures: list[Failure]
+    outputs: Sequence[Entry] = ()
+    """As far as they can be read, so that check 5 can still report on them."""
+    dropped: bool = False
 
 
 class _Loose(Record, frozen=True):
@@ -44,13 +67,10 @@ class _Loose(Record, frozen=True):
     proof: dict[str, Any] = {}
 
 
-def check_entry(
-    key: Digest,
-    files: EntryFiles,
-    found: Callable[[Digest], Found | None],
-    execution: Callable[[Digest], NodeFolder | None],
-) -> Reusable | list[Failure]:
-    """`found` gives the digest of a stored payload's bytes, and `execution` a stored node folder."""
+def check_records(
+    key: Digest, files: EntryFiles, execution: Callable[[Digest], NodeFolder | None]
+) -> Reusable | Unsound:
+    """Every check but the fifth. `execution` gives a stored node folder, if it is intact."""
     meta, manifest = _loosely(files.meta), _loosely(files.manifest)
     failures = [
         Failure(1, f"{name} is missing or unreadable" if file is None else f"{name} names another key")
@@ -58,11 +78,11 @@ def check_entry(
         if file is None or file.key != key
     ]
     if meta is None or manifest is None:
-        return failures
+        return Unsound(failures)
     if fingerprint_stored(Proof, meta.proof) != key:
         failures.append(Failure(2, "the stored proof does not hash to the key"))
     if unsupported := _unsupported_version(meta, manifest):
-        return [*failures, Failure(3, unsupported)]
+        return Unsound([*failures, Failure(3, unsupported)])
 
     try:
         proof = msgspec.convert(meta.proof, Proof)
@@ -70,13 +90,30 @@ def check_entry(
         outputs = decode(files.outputs or b"", Index).files
     except (ValueError, msgspec.ValidationError) as error:
         problem = f"{OUTPUTS} is missing" if files.outputs is None else f"a record is incomplete: {error}"
-        return [*failures, Failure(4, problem)]
+        return Unsound([*failures, Failure(4, problem)])
     if listing.outputs != [entry.path for entry in outputs] or {e.port for e in outputs} != set(proof.ports):
         failures.append(Failure(4, "the entry's files disagree on the declared outputs"))
 
-    remembered = False
     for entry in outputs:
-        if listing.dropped or not entry.sha256:
+        if entry.node_fingerprint != proof.node_fingerprint or entry.node_id != proof.node_id:
+            failures.append(Failure(6, f"{entry.path} names another producer than the proof does"))
+    folder = execution(listing.trace)
+    if folder is None:
+        failures.append(Failure(6, "the evidence of the execution that made it is missing or altered"))
+    elif not failures:
+        if folder.trace.key == key and folder.files.get(OUTPUTS) == files.outputs:
+            return reusable(folder, outputs, listing.dropped)
+        failures.append(Failure(6, "its outputs are not those that the producer's trace records"))
+    return Unsound(failures, outputs, listing.dropped)
+
+
+def check_payloads(
+    checked: Reusable | Unsound, found: Callable[[Digest], Found | None]
+) -> Reusable | list[Failure]:
+    """Check 5, and the verdict of all six. `found` gives the digest of a stored payload's bytes."""
+    failures, remembered = [], False
+    for entry in () if checked.dropped else checked.outputs:
+        if not entry.sha256:
             continue
         stored = found(entry.sha256)
         if stored is None or stored.digest != entry.sha256:
@@ -84,16 +121,9 @@ def check_entry(
             failures.append(Failure(5, f"stored output {entry.path} {state}"))
         else:
             remembered |= stored.remembered
-
-    for entry in outputs:
-        if entry.node_fingerprint != proof.node_fingerprint or entry.node_id != proof.node_id:
-            failures.append(Failure(6, f"{entry.path} names another producer than the proof does"))
-    folder = execution(listing.trace)
-    if folder is None:
-        return [*failures, Failure(6, "the evidence of the execution that made it is missing or altered")]
-    if not failures and (folder.trace.key != key or folder.files.get(OUTPUTS) != files.outputs):
-        failures.append(Failure(6, "its outputs are not those that the producer's trace records"))
-    return failures or Reusable(outputs, folder, listing.dropped, remembered)
+    if isinstance(checked, Unsound):
+        return sorted([*checked.failures, *failures], key=lambda failure: failure.check)
+    return failures or replace(checked, remembered=remembered)
 
 
 def _loosely(data: bytes | None) -> _Loose | None:

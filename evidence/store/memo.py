@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import msgspec
 
-from evidence.records.canonical import Digest, digest_of
+from evidence.records.canonical import Digest, Record, digest_of
 from evidence.store.files import read_if_present, write_atomically
 from evidence.store.hashing import hash_file
 from evidence.store.mounts import network_devices
@@ -33,6 +33,12 @@ def is_settled(status: os.stat_result, now_ns: int) -> bool:
     return now_ns - status.st_ctime_ns > tick
 
 
+class Found(Record, frozen=True):
+    digest: Digest
+    remembered: bool
+    """The digest comes from an earlier process, not from reading the bytes in this one."""
+
+
 class Memo:
     """Holds no paths. Without a file it remembers only within this process, so everything is recomputed."""
 
@@ -45,32 +51,38 @@ class Memo:
 
     def digest(self, path: str, status: os.stat_result | None = None) -> Digest:
         """The file's SHA-256. Raises OSError if it cannot be read."""
+        return self.look(path, status).digest
+
+    def look(self, path: str, status: os.stat_result | None = None) -> Found:
+        """The same, with where it came from."""
         status = status or os.stat(path)
         if status.st_dev in network_devices():
             status = _revalidated(path)
-        if known := self._recall(_key(status)):
-            return known
+        key = _key(status)
+        if known := self._learned.get(key):
+            return Found(known, remembered=False)
+        if known := self._recall(key):
+            return Found(known, remembered=True)
         settled = is_settled(status, time.time_ns())
         digest = hash_file(path)
         if settled and stamp_of(os.stat(path)) == stamp_of(status):
-            self.learn(status, digest)
-        return digest
+            self._learned[key] = digest
+        return Found(digest, remembered=False)
+
+    def remembered(self, status: os.stat_result) -> Digest | None:
+        """The digest that an earlier process left, if this status is enough to go by."""
+        return None if status.st_dev in network_devices() else self._recall(_key(status))
 
     def fact(self, key: str, compute: Callable[[], str]) -> str:
         """Remember `compute()`. The key must hold the digests or stamps of all that the answer depends on."""
         name = digest_of(os.fsencode(key)).encode()
-        known = self._recall(name)
+        known = self._learned.get(name, self._recall(name))
         return self._learned.setdefault(name, compute()) if known is None else known
 
     def _recall(self, key: bytes) -> str | None:
-        if (known := self._unused.pop(key, None)) is not None:
-            self._recalled[key] = known
-        return self._learned.get(key, self._recalled.get(key))
-
-    def is_remembered(self, status: os.stat_result) -> bool:
-        """Whether this file's digest comes from an earlier process."""
-        key = _key(status)
-        return key not in self._learned and (key in self._recalled or key in self._unused)
+        """What an earlier process learned."""
+        known = self._unused.pop(key, None)
+        return self._recalled.get(key) if known is None else self._recalled.setdefault(key, known)
 
     def learn(self, status: os.stat_result, digest: Digest) -> None:
         self._learned[_key(status)] = digest

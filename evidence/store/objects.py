@@ -4,12 +4,12 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO, NamedTuple
+from typing import IO
 
 from evidence.records.canonical import Digest
 from evidence.store.files import ABSENT, names_in, place, remove, temporary_sibling
 from evidence.store.hashing import hash_stream
-from evidence.store.memo import Memo
+from evidence.store.memo import Found, Memo
 
 READ_ONLY = 0o444
 
@@ -25,12 +25,6 @@ def sharded_names(root: str) -> Iterator[str]:
         yield from (name for name in names if len(name) in (32, 64) and name.startswith(shard))
 
 
-class Found(NamedTuple):
-    digest: Digest
-    remembered: bool
-    """The digest comes from the memo, not from reading the bytes now."""
-
-
 class Objects:
     def __init__(self, root: str, memo: Memo) -> None:
         self.root = root
@@ -41,18 +35,14 @@ class Objects:
 
     def found(self, digest: Digest) -> Found | None:
         """Whatever is kept under this name, if anything is."""
-        path = sharded(self.root, digest)
         try:
-            status = os.stat(path)
-            return Found(self.memo.digest(path, status), self.memo.is_remembered(status))
+            return self.memo.look(sharded(self.root, digest))
         except ABSENT:
             return None
 
     def holds(self, digest: Digest) -> bool:
-        try:
-            return self.memo.digest(self.path(digest)) == digest
-        except ABSENT:
-            return False
+        found = self.found(digest)
+        return found is not None and found.digest == digest
 
     def move_in(self, file: str, digest: Digest) -> None:
         """Take over a file that nobody else can write, and that was just hashed to `digest`."""

@@ -11,6 +11,7 @@ from evidence.errors import Refused, UsageError, did_you_mean
 from evidence.reading.run import Run, refuse
 from evidence.records.attachments import Audit, Replay
 from evidence.records.canonical import Digest, digest_of, encode
+from evidence.records.names import portable_name
 from evidence.records.run import ATTACHMENTS, IMPORTED, MANIFEST, RUN_FILES, node_folder
 from evidence.store.executions import Executions
 from evidence.store.files import names_in, read_if_present, sync_file_system, write_atomically, write_new
@@ -113,15 +114,17 @@ class Runs:
 
     def has_strays(self, run_id: str, node_ids: Iterable[str]) -> bool:
         """Whether the run's own folders hold anything but its files and these nodes."""
-        members = {MANIFEST, *RUN_FILES, *map(node_folder, node_ids)}
-        folders = {member.rpartition("/")[0] for member in (*RUN_FILES, node_folder("any"))}
-        found = {
-            f"{folder}/{name}".lstrip("/")
-            for folder in folders
-            for name in names_in(f"{self.path(run_id)}/{folder}")
-            if not name.startswith(LITTER)
-        }
-        return not found <= members | folders | {ATTACHMENTS.rstrip("/")}
+        folder = self.path(run_id)
+        expected = {"nodes": set(map(portable_name, node_ids)), "": {"nodes", ATTACHMENTS.rstrip("/")}}
+        for member in (MANIFEST, *RUN_FILES):
+            parent, _, name = member.rpartition("/")
+            expected.setdefault(parent, set()).add(name)
+            expected[""].add(parent)
+        return any(
+            name not in names and not name.startswith(LITTER)
+            for parent, names in expected.items()
+            for name in names_in(f"{folder}/{parent}")
+        )
 
     def finish(self, run_id: str, files: Mapping[str, bytes], manifest: bytes) -> None:
         """Write the manifest last, once all that it points at is on the disk."""

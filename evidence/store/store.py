@@ -12,7 +12,7 @@ from evidence.records.canonical import Digest, digest_of
 from evidence.store import leases
 from evidence.store.cache import Cache
 from evidence.store.cache_checks import Reusable
-from evidence.store.executions import Executions
+from evidence.store.executions import Executions, NodeFolder
 from evidence.store.files import names_in, place, read_if_present, temporary_sibling, write_atomically
 from evidence.store.memo import Memo
 from evidence.store.objects import Objects
@@ -107,14 +107,17 @@ class Store:
         with suppress(PermissionError):
             _point(f"{self.root}/located/{digest}", path)
 
-    def publish(self, entry: Reusable, scratch: Scratch, *, replace: bool) -> None:
+    def publish(self, folder: NodeFolder, entry: Reusable, scratch: Scratch, *, replace: bool) -> None:
         """Offer a finished node to the cache. The entry comes last, so that it never points at nothing."""
-        if not self.shares_cache or _copy(entry, self.objects, self.cache, scratch.cache):
-            self.cache.put(entry, scratch.cache, replace=replace)
+        if not self.shares_cache or _copy(folder, entry, self.objects, self.cache, scratch.cache):
+            self.cache.put(folder, entry, scratch.cache, replace=replace)
 
     def fetch(self, entry: Reusable, scratch: Scratch) -> bool:
         """Bring a shared cache's entry into this store, so that its runs need nothing else to be whole."""
-        return not self.shares_cache or _copy(entry, self.cache.objects, self, scratch.store)
+        if not self.shares_cache:
+            return True
+        folder = self.cache.executions.load(entry.trace)
+        return folder is not None and _copy(folder, entry, self.cache.objects, self, scratch.store)
 
 
 def _refuse_if_in_use(folder: str, option: str, marks: set[str]) -> None:
@@ -124,9 +127,9 @@ def _refuse_if_in_use(folder: str, option: str, marks: set[str]) -> None:
         raise UsageError(f"{folder} holds other files", f"give {option} a folder of its own, new or empty")
 
 
-def _copy(entry: Reusable, source: Objects, target: Store | Cache, scratch: str) -> bool:
+def _copy(folder: NodeFolder, entry: Reusable, source: Objects, target: Store | Cache, scratch: str) -> bool:
     digests = [] if entry.dropped else [output.sha256 for output in entry.outputs if output.sha256]
-    target.executions.put(entry.folder, scratch)
+    target.executions.put(folder, scratch)
     return all(target.objects.adopt(source, digest) for digest in digests)
 
 

@@ -176,3 +176,22 @@ def test_a_last_run_with_an_unlisted_file_is_not_called_current(pair, stray):
     (max((pair.store / "runs").iterdir()) / stray).touch()
     assert not pair.run()["current"]
     assert pair.json("verify")["ok"]
+
+
+@pytest.mark.parametrize("field", ["graph_fingerprint", "planner_fingerprint", "execution_fingerprint"])
+def test_a_run_whose_manifest_was_edited_is_not_current(pair, field):
+    manifest = max((pair.store / "runs").iterdir()) / "manifest.json"
+    manifest.write_text(manifest.read_text().replace(pair.record("manifest.json")[field], "0" * 64))
+    assert not pair.run()["current"]
+    assert pair.json("verify")["ok"]
+
+
+def test_a_run_with_a_damaged_attachment_is_not_current(pair):
+    pair.write(max((pair.store / "runs").iterdir()) / "attachments/audit-1.json", "{")
+    assert not pair.run()["current"]
+    assert pair.json("verify")["ok"]
+
+
+def test_a_run_is_current_on_a_host_that_remembers_nothing_of_it(pair):
+    shutil.rmtree(pair.store / "memo")
+    assert pair.run()["current"]

@@ -1,7 +1,7 @@
 """What every executor must do. Each test runs against the local pool and against a real SLURM."""
 
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 from hashlib import sha256
 from pathlib import Path
 
@@ -27,7 +27,7 @@ class Rig:
 
     def __init__(self, project, source, is_cluster):
         project.pipeline(source)
-        prepared = open_pipeline(*locate(project.root, RunOptions()), RunOptions())
+        prepared = open_pipeline(*locate(project.root, RunOptions()), RunOptions(), ExitStack())
         work, self.objects = project.root.parent / "work", str(project.root.parent / "objects")
         work.mkdir()
         self.work, self.stop, self.jobs = work, Stop(), {}

@@ -6,7 +6,7 @@ import pytest
 
 import evidence as ev
 from evidence.execution import logs, staging
-from evidence.planning import sources
+from evidence.running import snapshots
 
 
 def test_python_steps_take_and_give_kinds_values_and_several_outputs(project):
@@ -213,7 +213,7 @@ def test_results_are_replaced_but_what_the_user_made_is_kept(project):
 def large(project, monkeypatch):
     """A project whose input counts as large."""
     monkeypatch.setattr(staging, "LARGE_INPUT", 1 << 15)
-    monkeypatch.setattr(sources, "LARGEST_SNAPSHOT", 1 << 15)
+    monkeypatch.setattr(snapshots, "LARGEST_SNAPSHOT", 1 << 15)
     project.write("big", "x" * (1 << 16))
     project.pipeline("""
         @ev.step()

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from evidence.store.cache_checks import EntryFiles, Reusable, check_entry
+from evidence.store.cache_checks import EntryFiles, Reusable, check_payloads, check_records
 from evidence.store.executions import Executions
-from evidence.store.objects import Found
+from evidence.store.memo import Found
 from tests.second_reader.forging import put
 from tests.second_reader.reader import fingerprint
 from tests.verifier.frozen import FROZEN, OTHER, digest_made_by, record
@@ -32,7 +32,7 @@ def edited(name, change, files=None):
 
 
 def check(files, key=NODES["split"]["key"], found=lambda digest: Found(digest, False)):
-    return check_entry(key, EntryFiles(*map(files.get, NAMES)), found, EXECUTIONS.load)
+    return check_payloads(check_records(key, EntryFiles(*map(files.get, NAMES)), EXECUTIONS.load), found)
 
 
 def check_rekeyed(change):
@@ -46,7 +46,10 @@ def check_rekeyed(change):
 def test_a_whole_entry(remembered):
     result = check(entry(), found=lambda digest: Found(digest, remembered))
     assert [output.path for output in result.outputs] == ["split", "split/empty", "split/sorted.txt"]
-    assert result[1:] == (EXECUTIONS.load(NODES["split"]["trace"]), False, remembered)
+    trace = EXECUTIONS.load(NODES["split"]["trace"]).trace
+    assert (result.trace, result.inputs) == (NODES["split"]["trace"], trace.files["inputs/index.json"])
+    assert (result.run, result.observed) == (trace.run, trace.observed)
+    assert (result.dropped, result.remembered) == (False, remembered)
 
 
 def test_dropped_outputs_are_not_looked_for():
@@ -127,10 +130,12 @@ def test_one_remembered_digest_among_several_is_owned_up_to():
     files = edited(INDEX, put("files", outputs))
     files = edited(MANIFEST, put("outputs", [output["path"] for output in outputs]), files)
     folder = EXECUTIONS.load(NODES["split"]["trace"])._replace(files=files)
-    result = check_entry(
-        NODES["split"]["key"],
-        EntryFiles(*map(files.get, NAMES)),
-        lambda digest: Found(digest, remembered=digest != OTHER),
-        lambda trace: folder,
-    )
-    assert result.remembered
+    checked = check_records(NODES["split"]["key"], EntryFiles(*map(files.get, NAMES)), lambda trace: folder)
+    assert check_payloads(checked, lambda digest: Found(digest, remembered=digest != OTHER)).remembered
+
+
+def test_failures_of_records_and_payloads_come_together_in_order():
+    files = edited(MANIFEST, put("trace", OTHER), edited(META, put("key", OTHER)))
+    assert [failure.check for failure in check(files, found=lambda digest: None)] == [1, 5, 6]
+    dropped = edited(MANIFEST, put("dropped", True), files)
+    assert [failure.check for failure in check(dropped, found=lambda digest: None)] == [1, 6]
