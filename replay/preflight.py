@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from evidence.execution.observing import observe_again
+from evidence.execution.observed import observe_again
 from evidence.planning.differences import environment_differences
 from evidence.planning.environments import PYTHON
 from evidence.privacy import unmask
 from evidence.reading.run import Run
 from evidence.records.attachments import Drift
-from evidence.records.environment import Environment, NamedDigest, Package, Tool
+from evidence.records.environment import ABSENT, Environment, NamedDigest, Package, Tool
 from evidence.records.findings import Finding
 from evidence.records.run import Ambient
 from evidence.store.memo import Memo
@@ -116,8 +116,14 @@ class Preflight:
     def _file(self, step: str, was: NamedDigest, toolchain: Toolchain) -> NamedDigest | None:
         """A hidden file is shown only if the records hold its very digest, and so can learn nothing of it."""
         path, found = unmask(was.name, self._project), []
+        # Neither of these is shown: anyone can guess the names in a folder.
+        is_probe = was.sha256 == ABSENT or path.endswith("/")
+        if is_probe and self._protection.hides(path):
+            return was
         if not f"{os.path.realpath(path)}/".startswith(_ENDLESS):
             found = observe_again(Environment(files=[was]), [], self._project, toolchain, self._memo).files
+        if is_probe:
+            return found[0] if found else None
         if found == [was]:
             self.unchanged.append(path)
         elif not found or self._protection.hides(path):

@@ -142,7 +142,9 @@ def _remarks(workshop: Workshop) -> Iterator[str]:
     if remade := sorted({producer for producers in scope.waits_for.values() for producer in producers}):
         yield f"Outputs that the evidence leaves out are made again, to feed later nodes: {listing(remade)}."
     observed = {node_id: node.trace.observed for node_id, node in scope.nodes.items()}
-    if outside := {node_id: seen.files for node_id, seen in observed.items() if seen and seen.files}:
+    if outside := {
+        node_id: seen.files_read for node_id, seen in observed.items() if seen and seen.files_read
+    }:
         files = sorted({file.name for files in outside.values() for file in files})
         read = f"{count(len(files), 'file')} by absolute path ({listing(files)})"
         yield f"Not self-contained: {listing(sorted(outside))} read {read}, which the evidence does not hold."

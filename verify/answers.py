@@ -80,7 +80,7 @@ def with_payloads(
 def _outside(run: Run, environments: Iterable[Environment], is_bundle: bool) -> Iterator[str]:
     yield "whether the steps give these bytes again (`evidence replay` tests that)"
     yield "the tools themselves, the rest of the machine, and anything fetched from the network"
-    if files_read := sorted({file.name for found in environments for file in found.files}):
+    if files_read := sorted({file.name for found in environments for file in found.files_read}):
         yield f"files that steps read by absolute path: {wording.listing(files_read)}"
     if is_bundle:
         yield "what the README, report and crate say, which only a signature vouches for"

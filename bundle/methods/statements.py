@@ -31,7 +31,7 @@ def availability(run: Run, doi: str, style: Style) -> str:
         what = f"{opening} code, input data and results, with a record of every step, are"
     sentences = [f"{what} available at {place}.", *_left_out(run, style)]
     observed = (run.trace(node_id).observed for node_id in run.traced())
-    if outside := {file.name for each in observed if each for file in each.files}:
+    if outside := {file.name for each in observed if each for file in each.files_read}:
         sentences.append(
             f"The analysis also read {counted(len(outside), 'file')} that the evidence does not hold."
         )

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from evidence.cluster.spool import Expected, Ticket
 from evidence.execution.job import Job, StepFailure
-from evidence.execution.observing import observe_again
+from evidence.execution.observed import observe_again
 from evidence.planning.accounts import reason_text
 from evidence.planning.differences import environment_differences
 from evidence.records.canonical import digest_of

@@ -11,6 +11,7 @@ from evidence.errors import EvidenceError
 from evidence.execution.arguments import command_for, open_arguments
 from evidence.execution.job import Job, Outcome, Site, StepFailure
 from evidence.execution.launching import Confine, Launch, Launcher
+from evidence.execution.listening import has_interpreter, listening_variables, read_journal
 from evidence.execution.logs import take_logs
 from evidence.execution.observing import Seen, observe
 from evidence.execution.outputs import collect
@@ -91,15 +92,19 @@ class Bench:
         deadline = time.monotonic() + behaviour.timeout_ms / 1000 if behaviour.timeout_ms else None
         launch = Launch(self._folder, folder, self._variables(job), staged.binds, deadline, job.python)
 
+        listening = self._listening(job)
         if definition.template is None:
-            report = self._call(job, launch)
+            report = self._call(job, launch, listening)
             self._command = report.command
         else:
             report, template = StepReport(), unmask(definition.template, self._site.project)
             values = open_arguments(job.parameters, folder, {})
             self._command = command_for(template, job.node_id, definition, behaviour.threads, values)
         if self._command is not None:
-            self._run(self._command, launch)
+            self._run(
+                self._command,
+                launch._replace(variables={**launch.variables, **listening}) if listening else launch,
+            )
 
         self._workspace.require_intact(folder)
         for feed in staged.shared:
@@ -110,8 +115,13 @@ class Bench:
         outputs = collect(job, folder, report.returned, staged.shared, Objects(job.objects, equipment.memo))
         if equipment.toolchain is None:
             return outputs, None
-        seen = Seen(self._command, report, began_ns)
+        seen = Seen(folder, self._command, report, read_journal(self._folder) if listening else {}, began_ns)
         return outputs, observe(job, self._site, seen, equipment.toolchain(job), equipment.memo)
+
+    def _listening(self, job: Job) -> dict[str, str]:
+        may_interpret = job.step.definition.template is None or has_interpreter(job.environment.tools)
+        is_observed = self._equipment.toolchain is not None
+        return listening_variables(self._folder, job.variables) if is_observed and may_interpret else {}
 
     def _run(self, command: str, launch: Launch) -> None:
         script = watched(command)
@@ -122,7 +132,7 @@ class Bench:
         if script and os.path.lexists(f"{self._folder}/{FAILURE_FILE}"):
             raise StepFailure("a command inside <(…) or >(…) failed; if it may, end it with `|| true`")
 
-    def _call(self, job: Job, launch: Launch) -> StepReport:
+    def _call(self, job: Job, launch: Launch, variables: dict[str, str]) -> StepReport:
         request = StepRequest(
             code=self._site.code,
             function=job.notes.function or "",
@@ -130,6 +140,7 @@ class Bench:
             node_id=job.node_id,
             threads=job.step.behaviour.threads,
             parameters=job.parameters,
+            variables=variables,
         )
         write_new(f"{self._folder}/{REQUEST}", msgspec.msgpack.encode(request))
         self._require(self._launcher.python(launch, self._site.code.root, job.notes.imports))

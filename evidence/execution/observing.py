@@ -1,27 +1,27 @@
-"""Dependencies that show only when a step runs, and the test of whether they still hold.
+"""Dependencies that show only when a step runs.
 
 A key is made before the step runs, so it cannot cover a program whose name is computed, a package that a
-library imports late, or a file read by its absolute path. These are recorded in the trace instead.
+library imports late, or a file outside the step's folder. These are recorded in the trace instead.
 """
 
 import os
 import re
+import shutil
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
+from evidence.execution import mentions
 from evidence.execution.job import Job, Site
+from evidence.execution.observed import UNKNOWABLE, masked_tool, state_of
 from evidence.loading.messages import StepReport
 from evidence.privacy import PROJECT, path_masker, unmask
-from evidence.records.canonical import Digest, digest_of, fingerprint_json
-from evidence.records.environment import Environment, NamedDigest, Package, Tool
+from evidence.records.environment import ABSENT, Environment, NamedDigest, Package, Tool
+from evidence.records.names import is_recordable
 from evidence.shell.commands import survey
 from evidence.shell.template import parse
-from evidence.store.memo import Memo, stamp_of
-from evidence.store.trees import companions_of, walk_tree
+from evidence.store.memo import Memo
 from evidence.toolchain.toolchain import Toolchain
-from evidence.toolchain.wrappers import ShellScript
 
 T = TypeVar("T", Tool, Package)
 
@@ -29,155 +29,150 @@ _NOT_DATA = ("/dev/", "/proc/", "/sys/", "/run/user/", "/bin/", "/sbin/", "/usr/
 _SYSTEM = ("/etc/", "/lib/", "/lib64/", "/usr/", "/var/cache/", "/var/lib/")
 """Libraries read fonts and time zones here all the time. Only a file that the step itself names counts."""
 _SCRATCH = ("/", "/tmp", "/var/tmp", "/scratch")
-_SCRIPTS = (".py", ".r", ".rmd", ".qmd", ".sh", ".ipynb", ".mk", "makefile")
-_MIGHT_HOLD_PATH = re.compile(r"(?<![\w.}])/(?!dev/)\w")
-_QUOTED_PATH = re.compile(rb"""["'](/[\w.-]+/[^"'\\\n\0]{1,250})\\?["']""")
-_LARGEST_SCRIPT = 32 << 20
-_LARGEST_OUTSIDE_FOLDER = 20_000
-_UNKNOWABLE = digest_of(b"")[::-1]
-"""Matches no file, so that the node is never reused."""
+_HOUSEKEEPING = frozenset({"uname", "which", "timedatectl"})
+"""R and Python start these to learn where they are."""
+_PLAIN_PATH = r"(?:/[\w.@+-]+)+/[\w.@+-]{2,}"
 
 
 class Seen(NamedTuple):
     """What one successful attempt did."""
 
+    folder: str
     command: str | None
     report: StepReport
+    journal: Mapping[str, set[str]]
     began_ns: int
     """By the file system's clock."""
 
 
+class _Paths(NamedTuple):
+    """Absolute paths, by how it is known that the step has to do with them."""
+
+    named: set[str]
+    read: set[str]
+    touched: set[str]
+    """Perhaps read, perhaps written, perhaps only looked for."""
+    listed: set[str]
+
+
 def observe(job: Job, site: Site, seen: Seen, toolchain: Toolchain, memo: Memo) -> Environment | None:
-    template = job.step.definition.template
-    commands = [*seen.report.started, *filter(None, [seen.command])]
-    computed = commands if template is None or parse(template).starts_command else []
-    declared = [tool.name for tool in job.environment.tools]
-    programs = list(dict.fromkeys(name for command in computed for name in survey(command).programs))
-    tools = [toolchain.tool(name) for name in programs if "/" not in name or name.startswith("/")]
-    packages = toolchain.python_packages(seen.report.modules) if seen.report.modules else []
+    started = sorted({*seen.report.started, *seen.journal.get("started", ())})
+    commands = [*started, *filter(None, [seen.command])]
     scripts = {
-        f.entry.path: f.location for f in job.feeds if f.location and f.entry.path.lower().endswith(_SCRIPTS)
+        feed.entry.path: feed.location
+        for feed in job.feeds
+        if feed.location and feed.entry.path.lower().endswith(mentions.SCRIPTS)
     }
-    if commands and (computed or scripts):
-        more_tools, more_packages = toolchain.script_packages(
-            declared + programs, "\n".join(commands), scripts
-        )
+    called = _programs(started, seen.folder)
+    programs = [_as_on_path(name, job) for name in called if os.path.basename(name) not in _HOUSEKEEPING]
+    template = job.step.definition.template
+    is_computed = template is None or parse(template).starts_command
+    if is_computed and seen.command:
+        programs += _programs([seen.command], seen.folder)
+    tools = [tool for tool in map(toolchain.tool, programs) if tool]
+    packages = toolchain.python_packages(seen.report.modules) if seen.report.modules else []
+    if commands and (is_computed or scripts):
+        declared = [tool.name for tool in job.environment.tools]
+        own = "\n".join(filter(None, [*seen.report.started, seen.command]))
+        more_tools, more_packages = toolchain.script_packages(declared + programs, own, scripts)
         tools, packages = [*tools, *more_tools], [*packages, *more_packages]
 
-    variables = {name: job.variables[name] for name in job.step.definition.env if name in job.variables}
-    named = [path for command in commands for path in _named_paths(command, variables)]
-    # In a step, the project's path leads to the snapshot; and one part alone, "/data", is likely a suffix.
-    spelled = (path for path in job.notes.paths if not path.startswith(PROJECT) and path.rfind("/") > 0)
-    named += [unmask(path, site.project) for path in spelled]
-    named += [path for location in scripts.values() for path in _quoted_paths(location)]
-    named += variables.values()
-    if not (tools or packages or named or seen.report.read):
+    paths = _paths(job, site, seen, commands, scripts)
+    paths.named.difference_update(called)
+    if not (tools or packages or any(paths)):
         return None
-    mask = path_masker(site.project).text
-    files = _outside_files(job, site, seen, named, memo)
     observed = Environment(
-        tools=_beyond(job.environment.tools, (masked_tool(tool, site.project) for tool in tools if tool)),
+        tools=_beyond(job.environment.tools, (masked_tool(tool, site.project) for tool in tools)),
         packages=_beyond(job.environment.packages, packages),
-        files=sorted((NamedDigest(mask(path), digest) for path, digest in files), key=lambda file: file.name),
+        files=sorted(_outside_files(job, site, seen, paths, memo), key=lambda file: file.name),
     )
     return None if observed == Environment() else observed
 
 
-def _named_paths(command: str, variables: dict[str, str]) -> list[str]:
-    """`$DATA/x` counts by itself, since its folder does not if the step also writes there."""
-    paths = survey(command).paths if _MIGHT_HOLD_PATH.search(command) else []
-    if "$" in command and (paths or variables):
-        return paths + ShellScript(command, variables).paths(".")
-    return paths
+def _programs(commands: Iterable[str], folder: str) -> list[str]:
+    """Bar those in the step's own folder, which its inputs cover."""
+    names = dict.fromkeys(name for command in commands for name in survey(command).programs)
+    return [n for n in names if "/" not in n or (n.startswith("/") and not n.startswith(f"{folder}/"))]
 
 
-def _quoted_paths(script: str) -> list[str]:
-    """The absolute paths that a staged script spells out. One part alone, `"/data"`, is likely a suffix."""
-    with open(script, "rb") as file:
-        code = [line for line in file.readlines(_LARGEST_SCRIPT) if not line.lstrip(b' \t"').startswith(b"#")]
-    return list(map(os.fsdecode, _QUOTED_PATH.findall(b"".join(code))))
-
-
-def masked_tool(tool: Tool, project: str) -> Tool:
-    """A tool that is called by its absolute path is recorded without the private part of it."""
-    name = path_masker(project).text(tool.name) if tool.name.startswith("/") else tool.name
-    return Tool(name, tool.version, tool.sha256, tool.libraries, tool.helpers)
+def _as_on_path(program: str, job: Job) -> str:
+    """Code often looks a program up before it starts it. Another machine has it in another place."""
+    name = os.path.basename(program)
+    return name if name != program and shutil.which(name, path=job.variables["PATH"]) == program else program
 
 
 def _beyond(declared: list[T], found: Iterable[T]) -> list[T]:
     return sorted({repr(item): item for item in found if item not in declared}.values(), key=lambda x: x.name)
 
 
-def _outside_files(
-    job: Job, site: Site, seen: Seen, named: list[str], memo: Memo
-) -> Iterator[tuple[str, Digest]]:
-    installed = (sys.prefix, sys.base_prefix, job.variables["XDG_CACHE_HOME"], site.work, site.code.root)
-    search_path = (*sys.path[1:], *site.code.search_path)
-    elsewhere = (*_NOT_DATA, *(f"{folder}/" for folder in installed if folder not in ("/", "/usr")))
-    code = tuple(f"{folder}/" for folder in search_path if folder)
-    read = {path for path in seen.report.read if os.path.isfile(path)}
-    meant = {found for name in named if name.startswith("/") for found in _meant_by(name)}
-    for path in sorted(read | meant):
-        is_code = path.endswith((".py", ".pyc", ".so")) and (path.startswith(code) or "/__pycache__/" in path)
-        if path in _SCRATCH or f"{path}/".startswith(elsewhere) or is_code or "/site-packages/" in path:
+def _paths(job: Job, site: Site, seen: Seen, commands: list[str], scripts: Mapping[str, str]) -> _Paths:
+    variables = {name: job.variables[name] for name in job.step.definition.env if name in job.variables}
+    texts = [path for command in commands for path in mentions.in_command(command, variables)]
+    texts += [path for script in scripts.items() for path in mentions.in_script(*script, variables)]
+    # In a step, the project's path leads to the snapshot; and one part alone, "/data", is likely a suffix.
+    spelled = (path for path in job.notes.paths if not path.startswith(PROJECT) and path.rfind("/") > 0)
+    texts += [unmask(path, site.project) for path in spelled]
+    texts += [value for value in variables.values() if value.startswith("/")]
+    named = {path for text in texts if text.startswith("/") for path in mentions.meant_by(text)}
+    # These may start at some other folder than the step's, so what they do not find says nothing.
+    climbs = (f"{seen.folder}/{text}" for text in texts if not text.startswith("/"))
+    named.update(path for text in climbs for path in mentions.meant_by(text) if os.path.exists(path))
+    read, written, touched, listed = (
+        seen.journal.get(sort, set()) for sort in ("read", "written", "touched", "listed")
+    )
+    return _Paths(named, {*seen.report.read, *read} - written, touched, {*seen.report.listed, *listed})
+
+
+def _outside_files(job: Job, site: Site, seen: Seen, paths: _Paths, memo: Memo) -> Iterator[NamedDigest]:
+    mask = path_masker(site.project).text
+    secrets = [value for name in site.secrets if (value := os.environ.get(name))]
+    for path in _worth_watching(job, site, paths):
+        state = state_of(path, memo)
+        if state is None or not is_recordable(path):
             continue
-        if f"{path}/".startswith(_SYSTEM) and not (path in meant and os.path.isfile(path)):
-            continue
-        state = _state(path, memo)
-        if state and state[1] < seen.began_ns:
-            yield path, state[0]
-        elif path in read:
-            yield path, _UNKNOWABLE  # changed under the step
+        if state.digest == ABSENT:
+            if _is_missed(path, paths, site) and not any(secret in path for secret in secrets):
+                yield NamedDigest(mask(path), ABSENT)
+        elif state.changed_ns < seen.began_ns:
+            yield NamedDigest(mask(path), state.digest)
+        elif path in paths.read:
+            yield NamedDigest(mask(path), UNKNOWABLE)  # changed under the step
         # What a command names, and was written while it ran, is its side effect and not its input.
 
 
-def _meant_by(path: str) -> list[str]:
-    """A pattern stands for its folder. A path also stands for its companions, as an index's prefix does."""
-    if pattern := re.search(r"[^/]*[*?\[{]", path):
-        return [os.path.normpath(path[: pattern.start()])]
-    path = os.path.normpath(path)
-    if path in _SCRATCH:
-        return []
-    with suppress(OSError, ValueError):
-        return [path, *(path + suffix for suffix in companions_of(path))]
-    return [path]
-
-
-def _state(path: str, memo: Memo) -> tuple[Digest, int] | None:
-    """A digest that moves whenever the file or folder does, and when that last was."""
-    try:
-        status = os.stat(path)
-        if os.path.isfile(path):
-            return memo.digest(path, status), status.st_ctime_ns
-        if not os.path.isdir(path):
-            return None
-        # A folder may be any size, so its files' stamps stand in for their bytes.
-        stamps, changed = [], status.st_ctime_ns
-        for member, status in walk_tree(path):
-            stamps.append([member, repr(stamp_of(status))])
-            changed = max(changed, status.st_ctime_ns)
-            if len(stamps) > _LARGEST_OUTSIDE_FOLDER:
-                return _UNKNOWABLE, changed
-        return fingerprint_json("evidence/outside-folder/1", stamps), changed
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (OSError, ValueError):
-        return _UNKNOWABLE, 0
-
-
-def observe_again(
-    observed: Environment, programs: list[str], project: str, toolchain: Toolchain, memo: Memo
-) -> Environment:
-    """The same things as they are now. The step's `programs` say whose packages are meant."""
-    tools = (toolchain.tool(unmask(tool.name, project)) for tool in observed.tools)
-    programs = [*programs, *(unmask(tool.name, project) for tool in observed.tools)]
-    packages = []
-    for package in observed.packages:
-        mine, theirs = (toolchain.package(package.ecosystem, package.name, each) for each in ([], programs))
-        packages.append(mine if mine == package else theirs)
-    states = ((file.name, _state(unmask(file.name, project), memo)) for file in observed.files)
-    return Environment(
-        tools=[masked_tool(tool, project) for tool in tools if tool],
-        packages=[package for package in packages if package],
-        files=[NamedDigest(name, state[0]) for name, state in states if state and state[0] != _UNKNOWABLE],
+def _worth_watching(job: Job, site: Site, paths: _Paths) -> Iterator[str]:
+    """Not the step's own files, the system's, or software that is identified as such."""
+    own = (
+        site.work,
+        site.code.root,
+        *(path for path, token in site.private if token in ("<store>", "<cache>")),
     )
+    kept_by_libraries = (job.variables.get(name, "/") for name in ("XDG_CACHE_HOME", "JUPYTER_DATA_DIR"))
+    folders = {sys.prefix, sys.base_prefix, *map(os.path.realpath, own), *kept_by_libraries} - {"/", "/usr"}
+    elsewhere = (*_NOT_DATA, *(f"{folder}/" for folder in folders))
+    search_path = (*sys.path[1:], *site.code.search_path, *job.variables.get("PYTHONPATH", "").split(":"))
+    code = tuple(f"{folder}/" for folder in search_path if folder)
+
+    def is_data(path: str) -> bool:
+        is_code = path.endswith((".py", ".pyc", ".so")) and (path.startswith(code) or "/__pycache__/" in path)
+        if is_code or path in _SCRATCH or f"{path}/".startswith(elsewhere) or "/site-packages/" in path:
+            return False
+        return not f"{path}/".startswith(_SYSTEM) or (path in paths.named and not os.path.isdir(path))
+
+    files = {path for path in paths.read | paths.touched if not os.path.isdir(path)}
+    yield from filter(is_data, paths.named | files)
+    for folder in filter(is_data, paths.listed - paths.named):
+        if f"{folder}/" not in code and not _is_above(folder, site):
+            yield f"{folder}/"
+
+
+def _is_missed(path: str, paths: _Paths, site: Site) -> bool:
+    """Whether an absent path may one day be there and matter. `/x/d` is sed's, unless there is an `/x`."""
+    if path not in paths.named:
+        return os.path.dirname(path) == site.project or not _is_above(os.path.dirname(path), site)
+    return bool(re.fullmatch(_PLAIN_PATH, path)) or os.path.isdir("/".join(path.split("/")[:2]))
+
+
+def _is_above(folder: str, site: Site) -> bool:
+    """Libraries search these for a project's root. Their names are private, and their contents restless."""
+    return any(f"{inner}/".startswith(f"{folder.rstrip('/')}/") for inner in (site.work, site.project))

@@ -9,12 +9,13 @@ import stat
 from contextlib import suppress
 
 from evidence.execution.job import StepFailure
+from evidence.execution.listening import JOURNAL
 from evidence.execution.servers import COMMAND_FILE
 from evidence.shell.substitutions import FAILURE_FILE, WATCHER_FILE
 from evidence.store.files import remove, unique_name, write_all
 
 REQUEST, REPORT = "request", "report"
-_OF_ONE_STEP = frozenset({REQUEST, REPORT, WATCHER_FILE, FAILURE_FILE})
+_OF_ONE_STEP = frozenset({REQUEST, REPORT, JOURNAL, WATCHER_FILE, FAILURE_FILE})
 
 
 class Workspace:

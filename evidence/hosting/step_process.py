@@ -61,6 +61,7 @@ def _perform(request: StepRequest, importer: ProjectImporter) -> StepReport:
     arguments = open_arguments(request.parameters, ".", {kind.__name__: kind for kind in _kinds(File)})
     arguments = {name: restore(value, annotations[name]) for name, value in arguments.items()}
 
+    os.environ.update(request.variables)
     watch, loaded = Watch(), set(sys.modules)
     with watch.watching():
         returned = step.function(**arguments)
@@ -69,6 +70,7 @@ def _perform(request: StepRequest, importer: ProjectImporter) -> StepReport:
         modules=sorted(name for name in modules if _is_installed(name, request.code.root)),
         started=sorted(watch.started),
         read=sorted(path for path in watch.read - watch.written if is_recordable(path)),
+        listed=sorted(filter(is_recordable, watch.listed)),
     )
     if isinstance(returned, Command):
         values = {**arguments, **returned.values}

@@ -2,14 +2,12 @@
 
 import fcntl
 import os
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any, Literal
+from typing import IO, Any
 
-_WRITING = os.O_WRONLY | os.O_RDWR
-_STARTS = {"subprocess.Popen": 1, "os.posix_spawn": 1, "os.exec": 1, "os.spawn": 2}
+from evidence.hosting.startup.sitecustomize import EVENTS, is_importing, meaning
 
 
 class Watch:
@@ -50,7 +48,7 @@ class Watch:
                 sort, _, text = note.partition(" ")
                 getattr(self, sort).add(text)
 
-    def _note(self, sort: Literal["read", "written", "listed", "started"], text: str) -> None:
+    def _note(self, sort: str, text: str) -> None:
         if text not in (notes := getattr(self, sort)) and "\0" not in text:
             notes.add(text)
             if self._journal and os.getpid() != self._process:
@@ -59,23 +57,8 @@ class Watch:
                         self._journal.write(os.fsencode(f"{sort} {text}\0"))
 
     def _hear(self, event: str, details: tuple[Any, ...]) -> None:
-        if not self._active:
-            return
-        if event == "open" and not isinstance(details[0], int):
-            self._note("written" if details[2] & _WRITING else "read", _absolute(details[0]))
-        elif event in ("os.listdir", "os.scandir") and not isinstance(details[0], int):
+        if self._active and event in EVENTS:
+            sort, text = meaning(event, details)
             # The import system lists every folder on the path, and that says nothing about the user's code.
-            if not sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
-                self._note("listed", _absolute(details[0] or "."))
-        elif event == "sqlite3.connect":
-            self._note("read", _absolute(details[0]))
-        elif event == "os.system":
-            self._note("started", os.fsdecode(details[0]))
-        elif event in _STARTS:
-            words = details[_STARTS[event]]
-            words = [words] if isinstance(words, str | bytes | os.PathLike) else words
-            self._note("started", shlex.join(map(os.fsdecode, words)))
-
-
-def _absolute(path: Any) -> str:
-    return os.path.abspath(os.fsdecode(path))
+            if text and not (sort == "listed" and is_importing()):
+                self._note(sort, text)

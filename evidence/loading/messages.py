@@ -50,6 +50,8 @@ class StepRequest(Record, frozen=True):
     node_id: str
     threads: int
     parameters: Arguments
+    variables: dict[str, str] = {}
+    """For the programs that it starts."""
 
 
 class StepReport(Record, frozen=True):
@@ -63,3 +65,5 @@ class StepReport(Record, frozen=True):
     """The commands that it started."""
     read: list[str] = []
     """Absolute paths that it opened, and never for writing."""
+    listed: list[str] = []
+    """The folders that it listed."""

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from evidence.reading.run import Run
 from evidence.records.cache import Reason
-from evidence.records.environment import Environment, Package, Tool, Variable
+from evidence.records.environment import ABSENT, Environment, NamedDigest, Package, Tool, Variable
 from evidence.records.node import Entry, Proof
 from evidence.records.plan import Definition, Part, Port, Step
 from evidence.records.values import Arguments, references, show
@@ -136,9 +136,13 @@ def environment_differences(was: Environment, now: Environment) -> Iterator[Reas
         ours = [named(p for p in side.packages if p.ecosystem == ecosystem) for side in (was, now)]
         yield from _changes(prefix, ours[0], ours[1], _package)
     yield from _changes("variable ", named(was.variables), named(now.variables), _variable)
-    yield from _changes("outside file ", named(was.files), named(now.files), lambda file: short(file.sha256))
+    yield from _changes("outside file ", named(was.files), named(now.files), _outside_file)
     if was.python != now.python:
         yield Reason("python", was.python, now.python)
+
+
+def _outside_file(file: NamedDigest) -> str:
+    return "absent" if file.sha256 == ABSENT else short(file.sha256)
 
 
 def _tool(tool: Tool) -> str:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from evidence.execution.observing import masked_tool
+from evidence.execution.observed import masked_tool
 from evidence.loading.messages import Loaded
 from evidence.loading.variables import LOCATING, thread_variables
 from evidence.planning.activating import Announce, Settings

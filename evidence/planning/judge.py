@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from evidence.execution.observing import observe_again
+from evidence.execution.observed import observe_again
 from evidence.planning.differences import Ingredients, environment_differences
 from evidence.planning.environments import StepContext
 from evidence.planning.explaining import Explainer

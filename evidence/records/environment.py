@@ -5,6 +5,9 @@ from typing import ClassVar, Literal
 from evidence.fixed_variables import FIXED_VARIABLES, THREAD_VARIABLES
 from evidence.records.canonical import Digest, Hashed, Record
 
+ABSENT: Digest = "0" * 64
+"""Stands for the digest of an outside file that a step looked for in vain."""
+
 
 class NamedDigest(Record, frozen=True):
     name: str
@@ -49,9 +52,14 @@ class Environment(Hashed, frozen=True):
     packages: list[Package] = []
     variables: list[Variable] = []
     files: list[NamedDigest] = []
-    """Only ever observed: what was read by absolute path. A node with any is not self-contained."""
+    """Only ever observed: what was read, listed or looked for outside the step's folder."""
     python: str | None = None
     """The interpreter's minor version, for a Python step."""
+
+    @property
+    def files_read(self) -> list[NamedDigest]:
+        """A node with any is not self-contained."""
+        return [file for file in self.files if file.sha256 != ABSENT]
 
 
 class Origin(Record, frozen=True):

@@ -44,6 +44,11 @@ class ShellScript:
         """The files that it may name. An unknown start of a path is taken for `folder`, the script's own."""
         return self._paths(map(_without_assignment, self._script.words), folder)
 
+    def patterns(self) -> list[str]:
+        """Its words, with `*` for what is not known of them."""
+        words = dict.fromkeys(map(_without_assignment, self._script.words))
+        return [reading.replace(_UNKNOWN, "*") for word in words for reading in self._readings(word)]
+
     def sourced(self, folder: str) -> list[str]:
         commands = [command.words for command in self._script.commands]
         return self._paths(

@@ -100,4 +100,4 @@ def _environment(environment: Environment) -> Iterator[str]:
     if environment.packages:
         yield listing([f"{package.name} {package.version}" for package in environment.packages], 12)
     yield from (f"{variable.name}={variable.value or ''}" for variable in environment.variables)
-    yield from (f"{file.name}, outside the evidence: not self-contained" for file in environment.files)
+    yield from (f"{file.name}, outside the evidence: not self-contained" for file in environment.files_read)
