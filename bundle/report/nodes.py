@@ -62,21 +62,23 @@ class Step(Record, frozen=True):
 
 
 class Nodes(Record, frozen=True):
-    nodes: list[Node]
+    nodes: list[msgspec.Raw]
+    """Each is encoded as it is made, which takes half the memory."""
     steps: list[tuple[str, Step]]
     software: list[Software]
 
 
-def nodes_json(run: Run, stages: Sequence[Stage], verdicts: Mapping[str, NodeVerdict]) -> str:
+def nodes_json(run: Run, stages: Sequence[Stage], verdicts: Mapping[str, NodeVerdict]) -> bytes:
     """Safe inside a `<script>` element: it holds no `<`."""
     reader = _NodeReader(run, verdicts)
-    nodes = [reader.node(node_id) for stage in stages for node_id in sorted(stage.nodes, key=naturally)]
+    ids = (node_id for stage in stages for node_id in sorted(stage.nodes, key=naturally))
+    nodes = [msgspec.Raw(msgspec.json.encode(reader.node(node_id))) for node_id in ids]
     notes, sources = run.notes.steps, dict(_python_sources(run))
     steps = [
         (name, Step(f"{notes[name].file}:{notes[name].line}", step.behaviour.threads, sources.get(name)))
         for name, step in run.steps.items()
     ]
-    return msgspec.json.encode(Nodes(nodes, steps, reader.software)).replace(b"<", rb"\u003c").decode()
+    return msgspec.json.encode(Nodes(nodes, steps, reader.software)).replace(b"<", rb"\u003c")
 
 
 def _python_sources(run: Run) -> Iterator[tuple[str, str]]:
@@ -104,7 +106,7 @@ class _NodeReader:
         self.software: list[Software] = []
         self._run, self._verdicts = run, verdicts
         self._positions: dict[tuple[Digest, bytes], int] = {}
-        self._traced = set(run.traced() if run.reader.mode != "without-artifacts" else ())
+        self._traced = set(run.recorded())
         logs = sum(name in run.trace(node_id).files for node_id in self._traced for name in LOGS)
         self._log_share = min(LOG_TAIL, ALL_LOGS // max(logs, 1))
 

@@ -31,6 +31,7 @@ MOST_LISTED = 500
 OPEN_AT_FIRST = 6
 """Previews that are not figures. The rest start folded."""
 
+_DATA_ELEMENT = b'<script id="data" type="application/json">'
 _QUESTIONS = {
     "Compared": "Which identities were compared?",
     "Supported by": "Which files support them?",
@@ -62,8 +63,7 @@ def page_of(run: Run, verification: Verification, occasion: Occasion) -> bytes:
     previews = Previews(run, draws_pdfs=not occasion.is_bundled)
     rows = step_rows(run, stages)
     again = replayed(run, replay, previews) if replay else None
-    has_nodes = run.reader.mode != "without-artifacts"
-    results = [entry for entry in run.results if entry.sha256] if has_nodes else []
+    results = [entry for entry in run.results if entry.sha256] if run.has_nodes else []
     results.sort(key=lambda entry: (not is_figure(entry), not is_table(entry), entry.role == "companion"))
     shown = _previewed(results[:MOST_PREVIEWS], previews)
     previewed = {result.entry.path for result in shown}
@@ -82,20 +82,21 @@ def page_of(run: Run, verification: Verification, occasion: Occasion) -> bytes:
         supplied=verification.supplied,
         sources=[entry for entry in run.sources if entry.sha256],
         replayed=again,
-        on_record=list(checks(run, STYLES["text"])) if has_nodes else [],
+        on_record=list(checks(run, STYLES["text"])) if run.has_nodes else [],
         earlier=list(dict.fromkeys((each.replay_class, each.scope) for each in replays_that_ran(run))),
         rows=rows,
         picture=picture.draw(boxes_of(run, stages, rows)),
         box_height=picture.HEIGHT,
         answers={_QUESTIONS.get(name, name): text for name, text in in_words(verification.answers).items()},
         most_listed=MOST_LISTED,
-        data=nodes_json(run, stages, replay.record.nodes if replay else {}),
         style=style,
         script=script,
         policy=f"default-src 'none'; img-src data:; style-src {_allowed(style)}; "
         f"script-src {_allowed(script)}; base-uri 'none'; form-action 'none'",
     )
-    return page.encode(errors="replace")
+    # The data is most of a large page. As text in the template, it would be held several times over.
+    before, element, after = page.encode(errors="replace").partition(_DATA_ELEMENT)
+    return b"".join((before, element, nodes_json(run, stages, replay.record.nodes if replay else {}), after))
 
 
 def _heading(run: Run, citation: Citation) -> tuple[str, str]:

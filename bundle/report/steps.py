@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bundle.methods.english import naturally, noun_for
+from bundle.methods.english import noun_for
 from bundle.methods.work import work_of
 from bundle.outline import Stage
 from bundle.report.picture import Box
@@ -33,13 +33,13 @@ def _row(run: Run, stage: Stage) -> StepRow:
     traced = [node_id for node_id in stage.nodes if nodes[node_id].trace]
     outcome = ", ".join(f"{number:,} {status}" for status, number in sorted(statuses.items()))
     style = "failed" if statuses["failed"] else "step" if traced else "skipped"
-    if not traced or run.reader.mode == "without-artifacts":
+    if not traced or not run.has_nodes:
         return StepRow(stage.step, len(stage.nodes), outcome, style, "", "" if traced else "skipped", "")
     work = work_of(run, stage.step, traced)
     python = [("Python", work.python)] if work.python else []
     software = wording.listing([versioned(*each) for each in (*work.tools, *python, *work.packages)], 8)
     tool = ", ".join(name for name, _ in (*work.tools, *python)[:2]) or "shell"
-    seeds = wording.listing(sorted(work.seeds, key=naturally), 10)
+    seeds = wording.listing(work.seeds, 10)
     return StepRow(stage.step, len(stage.nodes), outcome, style, software, tool, seeds)
 
 
