@@ -47,6 +47,8 @@ def _questions(shape: str, folder: Path) -> Iterator[Row]:
     yield from _time(
         shape, folder, "verify", "cache verify", "methods", "report -o report.html", "trace results/merged"
     )
+    (folder / "one").write_bytes((folder / "in/s000001.fastq").read_bytes().upper())
+    yield from _time(shape, folder, "trace one")
     yield from _time(shape, folder, "diff", exit_code=1)
     yield from _time(shape, folder, f"audit {node}", f"replay --node {node}", "cache gc --keep-last 1")
 

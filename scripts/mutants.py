@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TARGETS = [
     "evidence/store/cache_checks.py",
     "evidence/reading/checks.py",
+    "evidence/reading/flow.py",
     "evidence/reading/plan_checks.py",
     "evidence/reading/payloads.py",
     "evidence/reading/run.py",

@@ -106,6 +106,12 @@ def in_words(answers: Answers) -> dict[str, str]:
     }
 
 
+def part_in_words(run_id: str, verified: int, total: int) -> str:
+    """For a verification that passed over some nodes, and so has no answers."""
+    nodes = f"the nodes that this answer rests on ({verified:,} of {total:,})"
+    return f"Verified in run {run_id}: its top-level records and {nodes}. `evidence verify` checks all."
+
+
 def _payloads(answers: Answers) -> str:
     if not answers.recomputed:
         return "not checked: there is none here to hash"

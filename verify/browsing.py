@@ -1,13 +1,15 @@
 """`runs` and `show`. What they give is checked against the run's digest; payloads are not read."""
 
 import os
+from collections import Counter
+from typing import get_args
 
 from evidence.errors import Refused, UsageError
-from evidence.reading.run import Run
+from evidence.reading.outline import outline_of
 from evidence.records.canonical import Digest, Record
 from evidence.records.environment import Environment
 from evidence.records.node import INPUTS, OUTPUTS, Entry, Trace
-from evidence.records.run import Manifest, NodeSummary
+from evidence.records.run import Manifest, NodeSummary, Status
 from evidence.records.values import show
 from evidence.store.store import Store
 from verify.opening import open_run
@@ -61,27 +63,24 @@ def list_runs(store: str | None = None) -> list[RunLine]:
 
 
 def tally(manifest: Manifest) -> dict[str, int]:
-    statuses = [node.status for node in manifest.nodes.values()]
-    return {
-        status: statuses.count(status)
-        for status in ("ran", "reused", "failed", "skipped")
-        if status in statuses
-    }
+    counts = Counter(node.status for node in manifest.nodes.values())
+    return {status: counts[status] for status in get_args(Status) if status in counts}
 
 
 def show_run(run: str | None = None, store: str | None = None) -> RunView:
     """A run's parameters, results and manifest."""
     with open_run(run, store) as opened:
-        parameters = {name: show(value) for name, value in opened.notes.parameters}
-        results = opened.results if _has_nodes(opened) else []
-        return RunView(opened.id, opened.digest, opened.notes.file, parameters, results, opened.manifest)
+        notes = outline_of(opened).notes
+        parameters = {name: show(value) for name, value in notes.parameters}
+        results = opened.results if opened.has_nodes else []
+        return RunView(opened.id, opened.digest, notes.file, parameters, results, opened.manifest)
 
 
 def show_node(node: str, run: str | None = None, store: str | None = None) -> NodeView:
     """One node's trace, environment, files and logs."""
     with open_run(run, store) as opened:
         summary = opened.node(node)
-        if summary.trace is None or not _has_nodes(opened):
+        if summary.trace is None or not opened.has_nodes:
             return NodeView(opened.id, node, summary)
         trace = opened.trace(node)
         logs = [name for name in trace.files if name not in (INPUTS, OUTPUTS)]
@@ -89,14 +88,10 @@ def show_node(node: str, run: str | None = None, store: str | None = None) -> No
             run=opened.id,
             node=node,
             summary=summary,
-            seed=opened.steps[summary.step].definition.seed,
+            seed=outline_of(opened).steps[summary.step].definition.seed,
             trace=trace,
             environment=opened.environment(trace),
             inputs=opened.inputs(trace),
             outputs=opened.outputs(trace),
             logs={name: opened.node_file(trace, name).decode(errors="replace") for name in logs},
         )
-
-
-def _has_nodes(run: Run) -> bool:
-    return run.reader.mode != "without-artifacts"

@@ -8,7 +8,7 @@ from msgspec.structs import astuple, replace
 from evidence.reading.reader import Reader
 from evidence.reading.run import Run
 from evidence.records.canonical import Record
-from evidence.records.node import Entry, Trace
+from evidence.records.node import INPUTS, OUTPUTS, Entry, Trace
 
 R = TypeVar("R", bound=Record)
 
@@ -16,52 +16,54 @@ R = TypeVar("R", bound=Record)
 class RememberingRun(Run):
     """Reads, checks and parses each node's records only once.
 
-    Records repeat each other's ids, digests and kinds, so it keeps one copy of each, to save memory.
+    Records repeat each other's ids, digests and kinds. To save memory, it keeps one copy of each.
     """
 
     def __init__(self, reader: Reader, opened: Run | None = None) -> None:
         super().__init__(reader, opened)
+        self._remembers = True
         self._traces: dict[str, Trace] = {}
-        self._inputs: dict[str, list[Entry]] = {}
-        self._outputs: dict[str, list[Entry]] = {}
+        self._indexes: dict[str, dict[str, list[Entry]]] = {INPUTS: {}, OUTPUTS: {}}
         nodes = self.manifest.nodes.items()
-        texts = {
-            text: text for name, node in nodes for text in (name, node.key, node.node_fingerprint) if text
-        }
-        self._one_copy = texts.setdefault
+        texts = (text for name, node in nodes for text in (name, node.key, node.node_fingerprint) if text)
+        self._texts = {text: text for text in texts}
+
+    def forget(self) -> None:
+        """Make room for another run: from now on, records are read again when they are asked for."""
+        self._remembers = False
+        self._traces, self._indexes, self._texts = {}, {}, {}
+        for name in ("plan_file", "sources"):
+            vars(self).pop(name, None)
 
     @cached_property
     def sources(self) -> list[Entry]:
-        return self._entries(super().sources)
+        return [self._compact(entry) for entry in super().sources]
 
     def trace(self, node_id: str) -> Trace:
+        if not self._remembers:
+            return super().trace(node_id)
         if node_id not in self._traces:
-            trace, one = super().trace(node_id), self._one_copy
+            trace, one_copy = super().trace(node_id), self._texts.setdefault
             self._traces[node_id] = replace(
                 trace,
-                node_id=one(trace.node_id, trace.node_id),
-                step=one(trace.step, trace.step),
-                run=one(trace.run, trace.run),
-                key=one(trace.key, trace.key),
-                proof=self._shared(trace.proof),
-                execution=self._shared(trace.execution),
+                node_id=one_copy(trace.node_id, trace.node_id),
+                step=one_copy(trace.step, trace.step),
+                run=one_copy(trace.run, trace.run),
+                key=one_copy(trace.key, trace.key),
+                proof=self._compact(trace.proof),
+                execution=self._compact(trace.execution),
             )
         return self._traces[node_id]
 
-    def inputs(self, trace: Trace) -> list[Entry]:
-        if (key := trace.node_id) not in self._inputs:
-            self._inputs[key] = self._entries(super().inputs(trace))
-        return self._inputs[key]
+    def _index(self, trace: Trace, name: str) -> list[Entry]:
+        if not self._remembers:
+            return super()._index(trace, name)
+        known = self._indexes[name]
+        if trace.node_id not in known:
+            known[trace.node_id] = [self._compact(entry) for entry in super()._index(trace, name)]
+        return known[trace.node_id]
 
-    def outputs(self, trace: Trace) -> list[Entry]:
-        if (key := trace.node_id) not in self._outputs:
-            self._outputs[key] = self._entries(super().outputs(trace))
-        return self._outputs[key]
-
-    def _entries(self, entries: list[Entry]) -> list[Entry]:
-        return [self._shared(entry) for entry in entries]
-
-    def _shared(self, record: R) -> R:
-        one = self._one_copy
-        fields: list[Any] = [one(field, field) if type(field) is str else field for field in astuple(record)]
+    def _compact(self, record: R) -> R:
+        one_copy = self._texts.setdefault
+        fields: list[Any] = [one_copy(each, each) if type(each) is str else each for each in astuple(record)]
         return type(record)(*fields)

@@ -9,6 +9,7 @@ import click
 from evidence import wording
 from evidence_cli import options, standings
 from evidence_cli.terminal import Reply, replies
+from verify.answers import part_in_words
 from verify.tracing.trace import Maker, Tracing, trace
 
 MOST_PER_STEP = 4
@@ -54,6 +55,8 @@ def _lines(found: Tracing) -> Iterator[str]:
         yield from (f"  {wording.short(each.sha256)}  {each.path}" for each in found.sources[:MOST_SOURCES])
     if len(found.sources) > MOST_SOURCES:
         yield f"  and {len(found.sources) - MOST_SOURCES:,} more"
+    for part in found.partly_verified:
+        yield f"\n{part_in_words(part.run, part.verified, part.nodes)}"
 
 
 def _node(node_id: str, maker: Maker) -> Iterator[str]:

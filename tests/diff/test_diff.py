@@ -152,6 +152,12 @@ def test_a_damaged_record_is_refused_naming_its_run(study, tmp_path):
     assert f"{study.at[20]}: plan.json: is missing" in said
 
 
+def test_the_first_run_defaults_to_the_one_before_the_second(project):
+    first = set_up(project)
+    second, _ = (project.run("--no-cache")["run"] for _ in range(2))
+    assert diff(b=second, store=str(project.store)).a.run == first
+
+
 def test_code_tools_inputs_and_nodes(project):
     first = set_up(project)
     assert "no earlier run" in project.cli("diff", code=2).stderr

@@ -150,11 +150,33 @@ def test_a_branch_and_a_fan_out_are_part_of_the_lineage(project):
     assert set(traced(project, "results/out").nodes) == {"last", "join", "wanted", "say.x", "say.y", "items"}
 
 
+def test_only_what_the_answer_rests_on_is_verified_and_the_answer_says_so(own, study):
+    total = len(own.json("show")["manifest"]["nodes"])
+    said = f"the nodes that this answer rests on (3 of {total})"
+    assert f"Verified in run {study.second}: its top-level records and {said}" in own.cli("trace", NEW).stdout
+    assert [(part.run, part.verified) for part in traced(own, OLD).partly_verified] == [(study.first, 3)]
+    damage(own, (own.root / "results/overview.png").read_bytes())
+    assert traced(own, NEW).standing.status == "current"
+    # That the latest run lacks a file takes all of that run to show.
+    for name in ("results/overview.png", OLD, "paper/figures/photo.png"):
+        with pytest.raises(Refused, match="overview"):
+            traced(own, name)
+
+
+def test_a_result_whose_makers_index_was_emptied_is_refused(own, study):
+    index = own.store / "runs" / study.second / "nodes/interval/outputs/index.json"
+    index.unlink()
+    index.write_text('{"files":[],"schema":"evidence-index/1"}')
+    with pytest.raises(Refused, match="nodes/interval/outputs"):
+        traced(own, NEW)
+
+
 def test_a_bundle_is_enough(study, tmp_path):
     for mode in ("with-files", "manifest-only"):
         bundle = export_bundle(None, str(tmp_path / f"{mode}.zip"), mode=mode, store=str(study.store)).path
         found = trace(str(study.root / NEW), bundle)
         assert (found.standing.status, found.project_checked, len(found.nodes)) == ("current", False, 3)
+        assert found.partly_verified == []
         old = trace(str(study.root / OLD), bundle).standing
         assert (old.status, old.remarks) == ("unknown", [f"has the name of {NEW}, but other content"])
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from evidence.errors import UsageError
+from evidence.errors import Refused, UsageError
 from evidence.records.findings import Finding
 from tests.bundles.making import make_key, repack
 from tests.second_reader.forging import sealed
@@ -179,7 +179,11 @@ def test_a_remembering_run_keeps_what_was_checked():
     run = RememberingRun(MemoryReader(dict(FILES)))
     assert examine(run).ok
     run.reader.files.clear()
-    assert run.trace("count").node_id == "count"
+    trace = run.trace("count")
+    assert (trace, run.outputs(trace), run.sources) == (RUN.trace("count"), RUN.outputs(trace), RUN.sources)
+    run.forget()
+    with pytest.raises(Refused, match="is missing"):
+        run.trace("count")
 
 
 def test_the_right_bytes_under_a_wrong_size(tmp_path):

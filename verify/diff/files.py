@@ -1,11 +1,11 @@
 """The bytes of two runs' outputs, as local files that have been checked against their digests."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from evidence.errors import Refused
-from evidence.reading.payloads import check_payloads, payloads
+from evidence.reading.payloads import Payload, check_payloads
 from evidence.reading.run import Run
 from evidence.records.canonical import Digest
 from evidence.records.findings import Finding
@@ -30,11 +30,9 @@ def blaming(name: str) -> Iterator[None]:
 class Opened:
     """One of the two runs. Bytes that are absent on purpose are None; lost or altered ones are refused."""
 
-    def __init__(self, name: str, run: Run, scratch: str) -> None:
+    def __init__(self, name: str, run: Run, expected: Mapping[Digest, Payload], scratch: str) -> None:
         self.run = run
-        self.has_nodes = run.reader.mode != "without-artifacts"
-        self._name, self._reader, self._scratch = name, run.reader, scratch
-        self._expected = payloads(run)
+        self._name, self._reader, self._expected, self._scratch = name, run.reader, expected, scratch
         self._in_store: dict[Digest, str] = {}
         self._copied: dict[Digest, str] = {}
 
@@ -52,11 +50,6 @@ class Opened:
                 found = self._fetch(digest)
                 self._require({digest}, {digest: found} if found else {})
         return self._in_store.get(digest) or self._copied.get(digest)
-
-    def code(self, path: str, largest: int) -> bytes | None:
-        entry = next((entry for entry in self.run.code if entry.path == path), None)
-        with blaming(self._name):
-            return self.run.payload(entry) if entry and entry.size <= largest else None
 
     def release(self) -> None:
         """Delete the copies taken out of a bundle, so that only one node's are on disk at a time."""

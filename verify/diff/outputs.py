@@ -33,7 +33,7 @@ class Outputs:
             return NodeDiff(step, verdict, same_key=same_key, statuses=(was.status, now.status))
         if was.trace == now.trace:  # it holds the digest of the outputs' index
             return NodeDiff(step, "identical", same_key=same_key)
-        if not (self._a.has_nodes and self._b.has_nodes):
+        if not (self._a.run.has_nodes and self._b.run.has_nodes):
             return NodeDiff(step, "unknown", same_key=same_key)
         old, new = (side.run.outputs(side.run.trace(node_id)) for side in (self._a, self._b))
         found = compare_outputs(old, new, self._locate, self._a.run.notes.steps[was.step].compare)

@@ -7,13 +7,14 @@ from tempfile import TemporaryDirectory
 
 from evidence.errors import Refused, UsageError
 from evidence.reading.checks import check_records
+from evidence.reading.payloads import Payload, payloads
 from evidence.reading.run import Run
-from evidence.records.canonical import digest_of, encode
+from evidence.records.canonical import Digest, digest_of, encode
 from evidence.records.node import index_of
 from evidence.records.run import MANIFEST, RESULTS
 from evidence.store.runs import Runs
 from evidence.store.store import Store
-from verify.diff.causes import changes, machine_differences, pipeline_parameters
+from verify.diff.causes import Causes, machine_differences, pipeline_parameters
 from verify.diff.files import Opened, blaming
 from verify.diff.outputs import Outputs
 from verify.diff.report import Agreement, Conclusion, Diff, NodeDiff, ResultDiff, Side
@@ -30,12 +31,12 @@ def diff(a: str | None = None, b: str | None = None, store: str | None = None) -
     """
     if a is None or b is None:
         runs = Store.find(store).runs
-        b = b or runs.resolve(None)
-        a = a or _previous(runs)
+        b = runs.resolve(b)
+        a = a or _previous(runs, b)
     with _opened(a, store) as was, _opened(b, store) as now:
         outputs = Outputs(was, now)
         nodes = outputs.nodes()
-        results = outputs.results() if was.has_nodes and now.has_nodes else None
+        results = outputs.results() if was.run.has_nodes and now.run.has_nodes else None
         layers = _layers(was.run, now.run, nodes)
         return Diff(
             verdict=_conclusion(was.run, now.run, nodes, results),
@@ -44,32 +45,41 @@ def diff(a: str | None = None, b: str | None = None, store: str | None = None) -
             layers=layers,
             first_layer=next((layer for layer, found in layers.items() if found == "differs"), None),
             parameters=pipeline_parameters(was.run, now.run),
-            changes=changes(was, now),
+            changes=Causes(was.run, now.run).changes(),
             machine=machine_differences(was.run, now.run),
             nodes=nodes,
             results=results or {},
         )
 
 
-def _previous(runs: Runs) -> str:
+def _previous(runs: Runs, run_id: str) -> str:
     """Unfinished runs are passed over: they have nothing to compare."""
-    ids = [run_id for run_id in runs.ids() if os.path.lexists(f"{runs.path(run_id)}/{MANIFEST}")]
-    if len(ids) < 2:
+    ids = [
+        other for other in runs.ids() if other < run_id and os.path.lexists(f"{runs.path(other)}/{MANIFEST}")
+    ]
+    if not ids:
         raise UsageError("there is no earlier run to compare with", "name two runs or bundles")
-    return ids[-2]
+    return ids[-1]
 
 
 @contextmanager
 def _opened(ref: str, store: str | None) -> Iterator[Opened]:
     with ExitStack() as cleanup:
         with blaming(ref):
-            run = RememberingRun(cleanup.enter_context(open_run(ref, store)).reader)
-            if findings := list(check_records(run)):
-                raise Refused(findings)
-        opened = Opened(ref, run, cleanup.enter_context(TemporaryDirectory(prefix="evidence-")))
-        if opened.has_nodes:
+            run = cleanup.enter_context(open_run(ref, store))
+            expected = _checked_payloads(run)
+        opened = Opened(ref, run, expected, cleanup.enter_context(TemporaryDirectory(prefix="evidence-")))
+        if run.has_nodes:
             opened.check([entry for entry in run.results if entry.node_id])
         yield opened
+
+
+def _checked_payloads(opened: Run) -> dict[Digest, Payload]:
+    """Check the records and let them go, so that two runs' are never held at once."""
+    run = RememberingRun(opened.reader, opened)
+    if findings := list(check_records(run)):
+        raise Refused(findings)
+    return payloads(run)
 
 
 def _side(run: Run) -> Side:

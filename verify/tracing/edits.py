@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from evidence.reading.run import Run
 from evidence.records.names import OUTSIDE
@@ -27,12 +28,17 @@ def project_of(run: Run) -> str | None:
 
 class Edits:
     def __init__(self, run: Run, project: str, memo: Memo) -> None:
-        self._project, self._memo = project, memo
-        self._entries: dict[str | None, list[Entry]] = defaultdict(list)
-        for entry in run.sources:
-            if not entry.path.startswith(OUTSIDE):
-                self._entries[None if entry.role == "code" else entry.port].append(entry)
+        self._run, self._project, self._memo = run, project, memo
         self._found: dict[str | None, list[str]] = {}
+
+    @cached_property
+    def _entries(self) -> dict[str | None, list[Entry]]:
+        """By source id; None stands for the code."""
+        entries: dict[str | None, list[Entry]] = defaultdict(list)
+        for entry in self._run.sources:
+            if not entry.path.startswith(OUTSIDE):
+                entries[None if entry.role == "code" else entry.port].append(entry)
+        return entries
 
     def since(self, source_ids: Collection[str]) -> list[str]:
         """A phrase for each edit to these sources or to any code, which may change how they are used."""

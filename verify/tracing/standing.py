@@ -2,23 +2,23 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from functools import cache, cached_property
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 from evidence import wording
 from evidence.reading.flow import Flow
-from evidence.reading.run import Run
+from evidence.reading.run import Run, refuse
 from evidence.records.canonical import Digest, Record, digest_of
 from evidence.records.node import Entry
-from evidence.store.hashing import hash_file
-from evidence.store.store import Store
+from evidence.store.hashing import hash_file, hash_stream
 from verify.compare import compare_files
-from verify.diff.causes import changes
-from verify.diff.files import Opened
+from verify.diff.causes import Causes
 from verify.diff.report import Change
 from verify.intact import MemoReader, require_nodes
+from verify.remembering import RememberingRun
 from verify.tracing.edits import Edits, project_of
 from verify.tracing.history import Sighting, search, sightings_in
 
@@ -53,6 +53,8 @@ class Candidate(NamedTuple):
     name: str
     path: str
     """Where its bytes can be read."""
+    forms: Sequence[Digest] = ()
+    """As `forms_of` gives them, if they are known already."""
 
 
 class Judged(NamedTuple):
@@ -61,27 +63,31 @@ class Judged(NamedTuple):
 
 
 class Judge:
-    def __init__(self, run: Run, *, is_latest: bool) -> None:
-        """Only the latest run answers for the project's files as they are now."""
+    def __init__(self, run: RememberingRun, *, is_latest: bool, part: Collection[str] | None = None) -> None:
+        """Only the latest run answers for the project's files as they are now.
+
+        If only a `part` of the run was verified, it must hold the makers of every file to be judged.
+        """
         require_nodes(run)
-        self.run = run
+        self.run, self._part = run, part
         reader = run.reader
-        self._store = Store(reader.store_root) if isinstance(reader, MemoReader) else None
+        self._store = reader.store if isinstance(reader, MemoReader) else None
         project = project_of(run) if is_latest else None
         self._edits = Edits(run, project, self._store.memo) if project and self._store else None
         self.flow = cache(Flow)
         self._lineage = cache(lambda run, node_id: self.flow(run).lineage(node_id))
-        self._changes = cache(lambda old: changes(Opened(old.id, old, ""), Opened(run.id, run, "")))
+        self._since = cache(lambda old: Causes(old, run))
 
     @property
     def looks_at_project(self) -> bool:
         return self._edits is not None
 
     def judge(self, candidates: Sequence[Candidate]) -> list[Judged]:
-        forms = [_forms(candidate.path) for candidate in candidates]
-        found = sightings_in(self.run, {digest for each in forms for digest in each})
-        if self._store:
-            unseen = {digest for each in forms if not found.keys() & each for digest in each}
+        forms = [candidate.forms or forms_of(candidate.path) for candidate in candidates]
+        found = sightings_in(self.run, {digest for each in forms for digest in each}, self._part)
+        unseen = {digest for each in forms if not found.keys() & each for digest in each}
+        if unseen and self._store:
+            self.run.forget()
             found |= search(self._store, unseen, self.run)
         judged = []
         for candidate, (digest, *others) in zip(candidates, forms, strict=True):
@@ -96,7 +102,9 @@ class Judge:
         successor = self._successor(seen) if seen else self._namesake(file.name)
         if successor and (rule := self._equal_under(file, successor)):
             remarks = [f"not the same bytes, but equal under the {rule} rule"]
-            return Judged(self._present(digest, successor, remarks), Sighting(self.run, [successor]))
+            return Judged(
+                self._present(digest, successor, remarks), Sighting(self.run, [successor], self._part)
+            )
         if seen:
             return Judged(self._superseded(digest, seen, successor, remarks), seen)
         if successor:
@@ -117,8 +125,8 @@ class Judge:
     def _source_ids(self, entry: Entry) -> list[str]:
         if entry.node_id is None:
             return [entry.port]
-        traces = map(self.run.trace, self._lineage(self.run, entry.node_id))
-        return list(dict.fromkeys(e.port for t in traces for e in self.run.inputs(t) if not e.node_id))
+        flow, lineage = self.flow(self.run), self._lineage(self.run, entry.node_id)
+        return list(dict.fromkeys(source for node_id in lineage for source in flow.upstream(node_id).sources))
 
     def _superseded(
         self, digest: Digest, seen: Sighting, successor: Entry | None, remarks: list[str]
@@ -149,12 +157,7 @@ class Judge:
 
     def _causes(self, old: Run, was: str, now: str) -> tuple[list[Change], list[str]]:
         before, after = set(self._lineage(old, was)), set(self._lineage(self.run, now))
-        shared = before & after
-        found = [
-            Change(change.field, change.was, change.now, change.detail, nodes)
-            for change in self._changes(old)
-            if (nodes := [node_id for node_id in change.nodes if node_id in shared])
-        ]
+        found = self._since(old).changes(among=before & after)
         moves = {"now also comes from": after - before, "no longer comes from": before - after}
         return found, [f"it {how} {wording.listing(sorted(ids), 4)}" for how, ids in moves.items() if ids]
 
@@ -166,7 +169,7 @@ class Judge:
         return self._origin(entry.node_id, entry.path)
 
     def _results_named(self, name: str) -> list[Entry]:
-        return [e for path, e in self._results.items() if posixpath.basename(path) == os.path.basename(name)]
+        return self._results_by_name.get(os.path.basename(name), [])
 
     def _namesake(self, name: str) -> Entry | None:
         same = self._results_named(name)
@@ -175,6 +178,13 @@ class Judge:
     @cached_property
     def _results(self) -> dict[str, Entry]:
         return {entry.path: entry for entry in self.run.results if entry.sha256}
+
+    @cached_property
+    def _results_by_name(self) -> dict[str, list[Entry]]:
+        by_name = defaultdict(list)
+        for path, entry in self._results.items():
+            by_name[posixpath.basename(path)].append(entry)
+        return by_name
 
     def _origin(self, node_id: str | None, path: str | None) -> Entry | None:
         run = self.run
@@ -186,16 +196,17 @@ class Judge:
         """Only a format's own rule counts: a tolerance would pass a table whose numbers have moved."""
         if max(entry.size, os.path.getsize(file.path)) > LARGEST_COMPARED:
             return None
-        if (data := self.run.payload(entry)) is None:
+        if (payload := self.run.reader.open_payload(entry.sha256 or "")) is None:
             return None
-        with TemporaryDirectory(prefix="evidence-") as scratch:
+        with payload, TemporaryDirectory(prefix="evidence-") as scratch:
             with open(os.path.join(scratch, "current"), "wb") as copy:
-                copy.write(data)
+                if hash_stream(payload, copy.write) != entry.sha256:
+                    raise refuse("altered", entry.path, "does not match its recorded digest")
             verdict = compare_files(copy.name, file.path, name=posixpath.basename(entry.path))
         return verdict.rule if verdict.verdict == "equal" else None
 
 
-def _forms(path: str) -> list[Digest]:
+def forms_of(path: str) -> list[Digest]:
     """Its digest and, for text, the digests that it had before git or an editor changed its line ends."""
     if os.path.getsize(path) > LARGEST_TEXT:
         return [hash_file(path)]
