@@ -12,8 +12,10 @@ from evidence.store.folder_reader import FolderReader
 from evidence.store.runs import attach
 from replay.classes import NO_PAYLOADS, NOTHING_EXECUTED
 from replay.options import Listener, ReplayOptions
+from replay.protection import is_strangers, wants_sandbox
 from replay.scope import Scope, chosen_nodes, scope_of
 from replay.vetting import vet
+from verify.answers import part_in_words
 from verify.opening import open_run, place_of
 from verify.remembering import RememberingRun
 from verify.verification import Verification, examine
@@ -24,11 +26,19 @@ def open_source(ref: str | None, options: ReplayOptions, stack: ExitStack) -> Ru
     return RememberingRun(opened.reader, opened)
 
 
-def verified(run: Run, listener: Listener) -> Verification:
-    verification = examine(run, listener.progress)
+def verified(run: Run, options: ReplayOptions, listener: Listener) -> Verification:
+    """Named nodes need only what they rest on. A sandbox answers for the whole source, so that needs all."""
+    is_narrow = options.nodes and not wants_sandbox(is_strangers(run), options)
+    verification = examine(run, listener.progress, chosen_nodes(run, options.nodes) if is_narrow else None)
     if not verification.ok:
         raise Refused(verification.findings)
     return verification
+
+
+def unverified(run: Run, verification: Verification) -> list[str]:
+    """A remark, if some nodes were passed over."""
+    part = verification.part
+    return [] if part is None else [part_in_words(run.id, len(part), len(run.traced()))]
 
 
 def admitted_scope(run: Run, verification: Verification, options: ReplayOptions) -> Scope:
@@ -39,7 +49,7 @@ def admitted_scope(run: Run, verification: Verification, options: ReplayOptions)
     ):
         mend = "supply its code and inputs with --from DIR, or " if mode == "manifest-only" else ""
         raise refuse(NO_PAYLOADS, subject, f"was exported {mode}; {mend}ask for a bundle with its files")
-    scope = scope_of(run, chosen_nodes(run, options.nodes), verification.present)
+    scope = scope_of(run, chosen_nodes(run, options.nodes), verification.present, verification.part)
     if not scope.nodes:
         raise refuse(NOTHING_EXECUTED, subject, "executed no node, so there is nothing to run again")
     if run.manifest.status == "interrupted" and not (options.nodes and _have_finished(scope)):

@@ -12,7 +12,7 @@ from evidence.records.attachments import Audit, Drift, Isolation, NodeAudit, Nod
 from evidence.records.values import Arguments, tag
 from evidence.store.runs import new_id, timestamp
 from evidence.wording import listing
-from replay.admission import admitted_scope, harm_to_source, keep_beside, open_source, verified
+from replay.admission import admitted_scope, harm_to_source, keep_beside, open_source, unverified, verified
 from replay.audit_verdicts import Seed, Trials, audit_verdict, other_seed, seed_remark
 from replay.options import Listener, ReplayOptions
 from replay.repeating import Repeated, Round, repeat
@@ -31,6 +31,7 @@ class AuditReport(NamedTuple):
     """The record now lies beside the run. A bundle takes none."""
     isolation: Isolation
     drift: list[Drift]
+    remarks: list[str]
 
     @property
     def exit_code(self) -> int:
@@ -43,7 +44,7 @@ def audit(
     """Audit `options.nodes`, or all that succeeded, from the records. Raises `Refused` if none can run."""
     with ExitStack() as stack:
         run = open_source(ref, options, stack)
-        verification = verified(run, listener)
+        verification = verified(run, options, listener)
         nodes = run.manifest.nodes
         chosen = [
             node_id for node_id in chosen_nodes(run, options.nodes) if nodes[node_id].status != "failed"
@@ -70,7 +71,8 @@ def audit(
             run_digest=run.digest,
             nodes=found,
         )
-        return AuditReport(record, keep_beside(run, record), workshop.protection.level, workshop.drift)
+        level, remarks = workshop.protection.level, unverified(run, verification)
+        return AuditReport(record, keep_beside(run, record), level, workshop.drift, remarks)
 
 
 class _Auditing:

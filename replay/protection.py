@@ -42,10 +42,14 @@ def is_strangers(run: Run) -> bool:
     return not isinstance(place, FolderReader) or place.read(IMPORTED) is not None
 
 
+def wants_sandbox(is_stranger: bool, options: ReplayOptions) -> bool:
+    return (is_stranger or options.rebuild_env) if options.sandbox is None else options.sandbox
+
+
 def protection_for(
     is_stranger: bool, options: ReplayOptions, variables: Mapping[str, str], private: Iterable[str]
 ) -> Protection:
-    if not (is_stranger or options.rebuild_env if options.sandbox is None else options.sandbox):
+    if not wants_sandbox(is_stranger, options):
         return Protection("none", None, "--no-sandbox was given")
     found = find_sandbox(view_of_host(variables, private), variables)
     return (

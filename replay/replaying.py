@@ -11,7 +11,7 @@ from evidence.records.findings import Finding
 from evidence.store.files import remove
 from evidence.store.runs import new_id, timestamp
 from evidence.wording import count, listing
-from replay.admission import admitted_scope, harm_to_source, keep_beside, open_source, verified
+from replay.admission import admitted_scope, harm_to_source, keep_beside, open_source, unverified, verified
 from replay.classes import EXIT_CODES, Shown, classify, has_diverged, is_undecided
 from replay.judging import Judging
 from replay.keeping import Keeper, KeptFile
@@ -62,8 +62,9 @@ class _Replaying:
     def perform(self, stack: ExitStack) -> None:
         ref, options, listener = self._ref, self._options, self._listener
         run = self._run = open_source(ref, options, stack)
-        verification = verified(run, listener)
+        verification = verified(run, options, listener)
         self._is_verified = True
+        self.remarks += unverified(run, verification)
         scope = admitted_scope(run, verification, options)
         workshop = self._workshop = Workshop(ref, run, verification, scope, options, listener, stack)
         self.remarks += workshop.rebuilt.remarks

@@ -36,10 +36,12 @@ def chosen_nodes(run: Run, names: Sequence[str]) -> list[str]:
     return chosen
 
 
-def scope_of(run: Run, chosen: Collection[str], present: Collection[Digest]) -> Scope:
-    """`present` are the payloads that are to hand."""
+def scope_of(
+    run: Run, chosen: Collection[str], present: Collection[Digest], part: Collection[str] | None = None
+) -> Scope:
+    """`present` are the payloads that are to hand, and `part` the nodes that were verified, if not all."""
     nodes = {}
-    for node_id in run.traced():
+    for node_id in run.recorded(part):
         trace = run.trace(node_id)
         nodes[node_id] = NodeEvidence(trace, run.inputs(trace), run.outputs(trace))
     waits_for: dict[str, set[str]] = {}

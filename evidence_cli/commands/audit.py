@@ -48,8 +48,8 @@ def command(
     )
     with display() as listener:
         report = audit(run, chosen, listener)
-    document = msgspec.to_builtins(report.record) | {"isolation": report.isolation, "drift": report.drift}
-    return Reply(document, _lines(report), report.exit_code)
+    beside = {"isolation": report.isolation, "drift": report.drift, "remarks": report.remarks}
+    return Reply(msgspec.to_builtins(report.record) | beside, _lines(report), report.exit_code)
 
 
 def _lines(report: AuditReport) -> Iterator[str]:
@@ -67,5 +67,6 @@ def _lines(report: AuditReport) -> Iterator[str]:
     counts = ", ".join(f"{number:,} {verdict}" for verdict, number in tally.items())
     yield f"Audit of run {report.record.run}: {counts}."
     yield from (f"  drift  {drift_text(drift)}" for drift in report.drift if drift.declared)
+    yield from (f"  {remark}" for remark in report.remarks)
     if report.is_kept:
         yield "  Kept beside the run, for bundles and reports to cite. The run's digest is unchanged."

@@ -267,6 +267,18 @@ def test_one_node_is_a_partial_replay_and_takes_along_only_what_must_be_made_aga
         again(words.bundle, nodes=["taly"])
 
 
+def test_one_node_of_ones_own_run_verifies_only_what_it_rests_on_and_says_so(project):
+    run(small_project(project))
+    (project.store / "runs" / project.json("show")["run"] / "nodes/tally/trace.json").unlink()
+    report = again(project, nodes=["shout.private"]).record
+    assert (report.replay_class, report.scope) == ("equivalent", "partial")
+    (remark,) = report.remarks
+    assert "the nodes that this answer rests on (1 of 3)" in remark
+    assert remark in project.cli("audit", "shout.private").stdout
+    for options in ({}, {"nodes": ["tally"]}, {"nodes": ["shout.private"], "sandbox": True}):
+        assert again(project, **options).record.replay_class == "incomplete-evidence"
+
+
 def test_other_versions_and_diagnostics_are_unsupported(words, tmp_path):
     export_diagnostics(None, str(tmp_path / "d.tar.zst"), store=str(words.store))
     report = again(tmp_path / "d.tar.zst")
