@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from evidence.records.plan import IgnoreLines, Tolerance
 from tests.compare.helpers import edits
-from verify.compare import declared
+from verify.compare import ignoring
 
 TIMES = IgnoreLines(r"^Date|seconds$")
 CLOSE = Tolerance(1e-6, 0)
@@ -47,7 +47,7 @@ def test_no_change_to_a_line_that_is_kept_passes(judge, changed):
 
 @pytest.mark.parametrize("pattern", ["(a+)+$", "(", "(" * 5000])
 def test_a_hostile_pattern_is_cut_off(judge, monkeypatch, pattern):
-    monkeypatch.setattr(declared, "PATTERN_SECONDS", 0.2)
+    monkeypatch.setattr(ignoring, "PATTERN_SECONDS", 0.2)
     assert (
         "the pattern is invalid, or takes" in judge("log", "a" * 60 + "b", "c", IgnoreLines(pattern)).detail
     )

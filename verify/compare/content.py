@@ -7,10 +7,11 @@ from typing import NamedTuple
 from evidence.errors import UsageError
 from evidence.records.plan import IgnoreLines, Tolerance
 from verify.compare.contrast import bytes_difference
-from verify.compare.declared import Nearness, difference_ignoring
 from verify.compare.formats import archive
+from verify.compare.ignoring import difference_ignoring
 from verify.compare.rules import BUILT_IN, Label, Rule, choose
 from verify.compare.streams import GZIP_MAGIC, Allowance, NotText, Stream, gunzipped, starts_with, text_lines
+from verify.compare.tolerance import Nearness
 
 DEEPEST_PACKING = 8
 """Layers of gzip and zip, one inside another."""

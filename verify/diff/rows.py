@@ -9,8 +9,8 @@ from itertools import chain, islice, zip_longest
 from evidence.records.node import Entry
 from evidence.records.plan import Comparison, Tolerance
 from verify.compare.contrast import common_prefix, excerpt
-from verify.compare.declared import Nearness
 from verify.compare.streams import PARSE_ERRORS, Stream, opened, starts_with, text_lines
+from verify.compare.tolerance import Nearness
 from verify.diff.report import Row, Rows
 
 MOST_LISTED = 100

@@ -106,9 +106,10 @@ def _container(stream: Stream) -> _Container:
     head = _Checked(stream)
     size = read_integer(head)
     _, position, _, records = (_number(head) for _ in range(4))
-    _number(head, most_bytes=9), _number(head, most_bytes=9)
+    for _ in range(2):  # the running count of records, and the count of bases
+        _number(head, most_bytes=9)
     blocks = _number(head)
-    for _ in range(_number(head)):
+    for _ in range(_number(head)):  # where its slices start
         _number(head)
     return _Container(head.finish(), read_exactly(stream, size), position, records, blocks)
 
