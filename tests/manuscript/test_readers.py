@@ -80,6 +80,8 @@ def paper(project):
         (r"\newcommand{\cut}[1]{}\cut{\includegraphics{b}}\iffalse\begin{\includegraphics{a}", ["a.png"]),
         (r"\NewDocumentCommand\fig{O{x} m}{\includegraphics[#1]{#2}}\fig{a}", ["a.png"]),
         (r"\let\pic=\includegraphics \pic[scale=1]{a}", ["a.png"]),
+        (r"\let\pic\includegraphics \let\plot\pic \plot{a}", ["a.png"]),
+        (r"\def\fig#1{\includegraphics{#1}}\let\plot\fig \def\fig#1{}\plot{a}\fig{b}", ["a.png"]),
         (r"\includesvg{d}\begin{overpic}[scale=1]{a}\end{overpic}", ["d.svg", "a.png"]),
         (
             r"\csvautotabular{t.csv}\addplot+[red] table[x=a] {t.csv};\pgfplotstabletypeset{\read}",
@@ -189,6 +191,11 @@ def test_word_shows_only_what_the_reader_sees(paper):
     assert [each.name for each in findings.inclusions] == ["word/media/svg", "figs/c.png", "word/media/png"]
     assert all(each.path for each in findings.inclusions)
     assert findings.unchecked == {"Word chart": 1}
+
+
+def test_word_in_an_encoding_that_cannot_be_parsed(paper):
+    with pytest.raises(UsageError, match="not a readable Word document"):
+        word(paper, "", '<?xml version="1.0" encoding="shift_jis"?>')
 
 
 def test_word_limits(paper, monkeypatch):

@@ -23,6 +23,8 @@ _UNSEEN = {"del", "moveFrom", "Fallback"}
 """Tracked deletions, and the stand-ins that are kept for older programs."""
 _NOT_FILES = {"tbl": "typed table", "chart": "Word chart", "OLEObject": "embedded object"}
 _NOTES = ("footnotes", "endnotes")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, LookupError, RuntimeError, ValueError)
+"""Also raised for an absent part, a password, and an encoding that expat does not have."""
 
 
 def read_docx(path: str, findings: Findings, scratch: str) -> None:
@@ -30,15 +32,7 @@ def read_docx(path: str, findings: Findings, scratch: str) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             _Document(archive, findings, scratch).read(path)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        KeyError,
-        ParseError,
-        EOFError,
-        RuntimeError,
-        LookupError,
-    ) as error:
+    except _DAMAGE as error:
         fix = "save it again from Word as a .docx without a password"
         raise UsageError(f"{path} is not a readable Word document ({error})", fix) from None
 

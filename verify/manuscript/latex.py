@@ -27,7 +27,7 @@ _INCLUDERS = _GRAPHICS | _INPUTS | _IMPORTS | _DATA | {"includesvg", "DTLloaddb"
 _TABLES = re.compile(r"(?:tabular[x*y]?|longtable|tabu|tblr)")
 _TABLE_FILE = re.compile(rf"\\begin\s*\{{{_TABLES.pattern}\}}")
 _PROSE = re.compile(r"\\(?:chapter|(?:sub)*section|paragraph|includegraphics|documentclass)\b")
-_MACRO_NAME = re.compile(r"\\[a-zA-Z@]++")
+_MACRO_NAME = r"\\[a-zA-Z@]++"
 _MACRO_USE = re.compile(r"\\([a-zA-Z@]++)(?:\s*+\{\}|\s*+)")
 _MOST_EXPANSIONS = 8
 _LONGEST_NAME = 1024
@@ -73,9 +73,12 @@ class LatexReader:
                 self._end(cursor)
 
     def _let(self, cursor: Cursor) -> None:
-        alias, _, meaning = (cursor.take(each) or "" for each in (_MACRO_NAME, re.compile("="), _MACRO_NAME))
-        if meaning[1:] in _INCLUDERS:
-            self._aliases[alias[1:]] = meaning[1:]
+        alias, _, meaning = ((cursor.take(each) or "")[1:] for each in (_MACRO_NAME, "=", _MACRO_NAME))
+        meaning = self._aliases.get(meaning, meaning)
+        if meaning in _INCLUDERS:
+            self._aliases[alias] = meaning
+        elif meaning in self._macros:
+            self._macros[alias] = self._macros[meaning]
 
     def _end(self, cursor: Cursor) -> None:
         environment = cursor.group() or ""
@@ -113,9 +116,9 @@ class LatexReader:
         if command == "DTLloaddb":
             cursor.group()
         if command == "addplot":
-            cursor.take(re.compile(r"3?\+?"))
+            cursor.take(r"3?\+?")
             cursor.skip_options()
-            if not cursor.take(re.compile("table|file")):
+            if not cursor.take("table|file"):
                 return
             cursor.skip_options()
         written = cursor.name() if command in _INPUTS else cursor.group()
@@ -164,10 +167,10 @@ class LatexReader:
         return "table" if self._tabulars or (_TABLE_FILE.search(text) and not _PROSE.search(text)) else "text"
 
     def _define(self, command: str, cursor: Cursor) -> None:
-        cursor.take(re.compile(r"\*"))
+        cursor.take(r"\*")
         name = (cursor.group() or cursor.take(_MACRO_NAME) or "").strip().removeprefix("\\")
         if command.endswith("def"):
-            arity, default = (cursor.take(re.compile(r"(?:#\d)*")) or "").count("#"), None
+            arity, default = (cursor.take(r"(?:#\d)*") or "").count("#"), None
         elif command == "NewDocumentCommand":
             form = re.fullmatch(r"(o|O\{([^{}]*)\})?(m*)", (cursor.group() or "").replace(" ", ""))
             if form is None:

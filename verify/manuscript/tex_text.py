@@ -24,7 +24,7 @@ _CONDITIONAL = re.compile(
     r"\\(?:(if(?!f\b|thenelse|toggle|bool|defempty)[a-zA-Z@]*+)|(else|fi)(?![a-zA-Z])|.)"
 )
 _OPENERS = {"]": "[", ">": "<"}
-_BARE_NAME = re.compile(r"[^\s{}\\]++")
+_BARE_NAME = r"[^\s{}\\]++"
 
 
 class Macro(NamedTuple):
@@ -71,8 +71,8 @@ class Cursor:
     def finish(self) -> None:
         self.at = len(self.text)
 
-    def take(self, pattern: re.Pattern[str]) -> str | None:
-        match = pattern.match(self.text, self._after_space())
+    def take(self, pattern: str) -> str | None:
+        match = re.compile(pattern).match(self.text, self._after_space())
         self.at = match.end() if match else self.at
         return match[0] if match else None
 
