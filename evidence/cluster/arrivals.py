@@ -3,8 +3,7 @@
 import os
 import time
 
-from msgspec.structs import replace
-
+from evidence.cluster.endings import overruled
 from evidence.cluster.pacing import pause_between_looks
 from evidence.execution.job import Job, Outcome
 from evidence.records.node import Entry
@@ -48,5 +47,4 @@ class Arrival:
         is_there = os.path.exists(self._objects.path(entry.sha256 or ""))
         problem = "differs here from what the worker hashed" if is_there else "is not visible here"
         failure = f"its output {entry.path} {problem}, after {self._seconds:g} s (the setting file-wait)"
-        attempts = [replace(self._outcome.attempts[-1], failure=failure)]
-        return replace(self._outcome, attempts=attempts, outputs=[], observed=None, is_mishap=True)
+        return overruled(self._outcome, failure)

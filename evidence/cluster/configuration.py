@@ -47,9 +47,9 @@ def configured(given: Slurm, project: str | None) -> Slurm:
 def _saved(path: str) -> Slurm:
     try:
         table = tomllib.loads((read_if_present(path) or b"").decode("utf-8-sig"))
-        for name in ("tool", "evidence", "slurm"):
-            table = msgspec.convert(table.get(name, {}), dict)
-        for name in table.keys() - _FIELDS:
+        for level in ("tool", "evidence", "slurm"):
+            table = msgspec.convert(table.get(level, {}), dict)
+        if name := min(table.keys() - _FIELDS, default=""):
             raise UsageError(
                 f"{SETTINGS_FILE}: {_TABLE} has no setting {name!r}", did_you_mean(name, _FIELDS)
             )

@@ -2,7 +2,10 @@
 
 import re
 
+from msgspec.structs import replace
+
 from evidence.cluster.slurm import Request, State
+from evidence.execution.job import Outcome
 
 SUBMITTED = State("PENDING")
 VANISHED = State("VANISHED")
@@ -82,6 +85,12 @@ def explain_unbegun(job: str, cause: str, request: Request, log: str | None) -> 
             f"its SLURM job {job} died and left no log; the store must be on a file system that nodes share"
         )
     return f"its SLURM job {job} could not start a worker: {log.rpartition(chr(10))[2] or 'it said nothing'}"
+
+
+def overruled(outcome: Outcome, failure: str) -> Outcome:
+    """Whatever the step did, the cluster has failed it."""
+    attempts = [replace(outcome.attempts[-1], failure=failure)]
+    return replace(outcome, attempts=attempts, outputs=[], observed=None, is_mishap=True)
 
 
 def _amount(number: int | None, unit: str) -> str:

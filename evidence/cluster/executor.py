@@ -193,8 +193,7 @@ class SlurmExecutor:
             return errand.result.outcome  # killed, but not by SLURM
         failure = endings.explain(worker.id, cause, errand.request)
         if errand.result:
-            known = errand.result.outcome
-            return replace(known, attempts=[replace(known.attempts[-1], failure=failure)], is_mishap=True)
+            return endings.overruled(errand.result.outcome, failure)
         log = self._masked(self._controller.log(worker.id) or "", errand.job)
         logs = {_JOB_LOG: log.encode()} if log else {}
         return replace(failed(failure), logs=logs, placement=Placement("slurm", worker.id, ""))

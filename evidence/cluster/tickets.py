@@ -34,9 +34,8 @@ def expectation(job: Job, project: str, toolchain: Toolchain) -> Expected:
 
 def confirm_environment(ticket: Ticket, project: str, toolchain: Toolchain) -> None:
     expected = ticket.expected.environment
-    if differences := list(
-        environment_differences(expected, _found(expected, ticket.job, project, toolchain))
-    ):
+    found = _found(expected, ticket.job, project, toolchain)
+    if differences := list(environment_differences(expected, found)):
         raise StepFailure(
             "the compute node does not have the software that the submitter found "
             f"({'; '.join(map(reason_text, differences))}); install it where all nodes share it, "

@@ -15,6 +15,7 @@ from typing import NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
+from evidence.cluster.endings import overruled
 from evidence.cluster.spool import Result, Spool, Ticket
 from evidence.cluster.starting import Archive
 from evidence.cluster.tickets import confirm_environment, with_private_values
@@ -138,18 +139,14 @@ class _Worker:
             time.sleep(_SECONDS_FOR_A_SIGNAL)  # SLURM signals the step first, and this process next
         if self._stop.signal:
             # Even a success does not count: the step may have caught the signal, and ended early.
-            attempts = [replace(attempt, failure=INTERRUPTED)]
-            return Result(replace(outcome, attempts=attempts, outputs=[], observed=None), was_killed=True)
+            return Result(overruled(outcome, INTERRUPTED), was_killed=True)
         self._file(job, outcome)
         return Result(outcome, was_killed=attempt.exit_code == 128 + signal.SIGKILL)
 
     def _confirm(self, ticket: Ticket) -> None:
         """Once for each step: a worker begins jobs for too short a time to ask again."""
-        step, project, confine = (
-            ticket.job.step.definition.name,
-            self._site.project,
-            self._briefing.confine_probe,
-        )
+        step = ticket.job.step.definition.name
+        project, confine = self._site.project, self._briefing.confine_probe
         if step not in self._toolchains:
             if self._briefing.confine:
                 _require_sandbox(confine, ticket.expected.variables)
