@@ -7,6 +7,7 @@ BIN := $(abspath $(VENV))/bin
 .PHONY: demo faults fuzz mutants fixtures test test-pythons test-user test-install lint reference bench
 
 demo: $(DEMO_VENV)/.installed
+	rm -rf build/demo
 	PATH="$(abspath $(DEMO_VENV))/bin:$$PATH" scripts/demo build/demo
 
 test: $(VENV)/.installed
