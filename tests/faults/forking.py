@@ -1,5 +1,6 @@
 """The real command line, in a fork of this process: that spares thousands of interpreter start-ups."""
 
+import faulthandler
 import gc
 import os
 import signal
@@ -42,6 +43,7 @@ class Forked:
     def _enter(self, project):
         gc.disable()
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        faulthandler.register(signal.SIGALRM, 2, chain=True)  # a hang ends with every thread's stack
         signal.alarm(_LONGEST_SECONDS)
         for descriptor in (1, 2):
             os.dup2(self._output.fileno(), descriptor)

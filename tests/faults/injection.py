@@ -13,7 +13,6 @@ import socket
 import struct
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from tests.faults.forking import Ending, Forked
@@ -35,7 +34,6 @@ _NEED_SPACE = ("write", "create", "rename", "link", "sync", "sync-all")
 
 _ALLOW, _NOTIFY, _MASKED_EQUAL = 0x7FFF0000, 0x7FC00000, 7
 _RECEIVE, _SEND, _IS_WAITING, _CONTINUE = 0xC0502100, 0xC0182101, 0x40082102, 1
-_LONGEST_SILENCE_MS = 60_000
 
 LIBRARY = "libseccomp.so.2"
 
@@ -77,7 +75,7 @@ def watch(arguments, project, root, fault=None):
     """Run `evidence`, and list its calls on files under `root`. `fault` strikes one of them."""
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        child = Forked(arguments, project, lambda: socket.send_fds(theirs, [b"."], [_install_filter()]))
+        child = Forked(arguments, project, lambda: _hand_over(_install_filter(), theirs))
         theirs.close()
         (listener,) = socket.recv_fds(ours, 1, 1)[1]
     supervisor = _Supervisor(f"{root}/", fault, child.pid)
@@ -88,6 +86,12 @@ def watch(arguments, project, root, fault=None):
         os.kill(child.pid, signal.SIGKILL)
         ending = child.wait()
     return Watched(ending, supervisor.calls)
+
+
+def _hand_over(listener, channel):
+    """While a watched process holds a copy, its calls wait for ever once we stop answering."""
+    socket.send_fds(channel, [b"."], [listener])
+    os.close(listener)
 
 
 def _install_filter():
@@ -109,25 +113,22 @@ class _Supervisor:
         self._cut_short = None
 
     def serve(self, listener):
-        """Until the command, and every process that it started, has ended."""
+        """Until the command, and every process that it started, has ended. `Forked` ends one that hangs."""
         events, leader = select.poll(), os.pidfd_open(self._leader)
         events.register(listener, select.POLLIN)
         events.register(leader, select.POLLIN)
-        patience = _LONGEST_SILENCE_MS
-        while ready := dict(events.poll(patience)):
+        patience_ms = None
+        while ready := dict(events.poll(patience_ms)):
             if leader in ready:
                 # Older kernels count a process as present until it is reaped.
                 events.unregister(leader)
-                patience = 1000
+                patience_ms = 1000
             if ready.get(listener, 0) & select.POLLIN:
                 with suppress(FileNotFoundError):  # the caller is no longer waiting
                     self._answer(listener)
-            elif listener in ready:
+            elif ready.get(listener, 0) & select.POLLHUP:
                 break
         os.close(leader)
-        if not ready and patience == _LONGEST_SILENCE_MS:
-            waits = [path.read_text() for path in Path(f"/proc/{self._leader}").glob("task/*/wchan")]
-            raise AssertionError(f"{self._fault} hangs after {self.calls[-1:]}, in {waits}")
 
     def _answer(self, listener):
         fcntl.ioctl(listener, _RECEIVE, request := bytearray(80))
