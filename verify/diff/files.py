@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from evidence.errors import Refused
-from evidence.reading.payloads import Payload, check_payloads
+from evidence.reading.payloads import Payload, check_payloads, payloads
 from evidence.reading.run import Run
 from evidence.records.canonical import Digest
 from evidence.records.findings import Finding
@@ -30,25 +30,26 @@ def blaming(name: str) -> Iterator[None]:
 class Opened:
     """One of the two runs. Bytes that are absent on purpose are None; lost or altered ones are refused."""
 
-    def __init__(self, name: str, run: Run, expected: Mapping[Digest, Payload], scratch: str) -> None:
+    def __init__(self, name: str, run: Run, scratch: str) -> None:
         self.run = run
-        self._name, self._reader, self._expected, self._scratch = name, run.reader, expected, scratch
+        self._name, self._reader, self._scratch = name, run.reader, scratch
+        self._absences = {digest: payload.absence for digest, payload in payloads(run).items()}
         self._in_store: dict[Digest, str] = {}
         self._copied: dict[Digest, str] = {}
 
     def check(self, entries: Sequence[Entry]) -> None:
-        digests = {entry.sha256 for entry in entries if entry.sha256}
+        wanted = {entry.sha256: entry for entry in entries if entry.sha256}
         with blaming(self._name):
-            self._require(digests, dict(self._reader.payload_digests(digests)))
+            self._require(wanted, self._reader.payload_digests(wanted))
 
     def locate(self, entry: Entry) -> str | None:
         digest = entry.sha256 or ""
-        if digest not in self._expected:
+        if digest not in self._absences:
             return None
         if digest not in self._in_store and digest not in self._copied:
             with blaming(self._name):
                 found = self._fetch(digest)
-                self._require({digest}, {digest: found} if found else {})
+                self._require({digest: entry}, {digest: found} if found else {})
         return self._in_store.get(digest) or self._copied.get(digest)
 
     def release(self) -> None:
@@ -67,6 +68,7 @@ class Opened:
         with source, open(self._copied[digest], "wb") as copy:
             return hash_stream(source, copy.write)
 
-    def _require(self, digests: set[Digest], found: dict[Digest, Digest]) -> None:
-        if findings := list(check_payloads({digest: self._expected[digest] for digest in digests}, found)):
+    def _require(self, wanted: Mapping[Digest, Entry], found: Mapping[Digest, Digest]) -> None:
+        expected = {digest: Payload(entry, self._absences[digest]) for digest, entry in wanted.items()}
+        if findings := list(check_payloads(expected, found)):
             raise Refused(findings)

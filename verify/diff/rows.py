@@ -14,7 +14,7 @@ from verify.compare.tolerance import Nearness
 from verify.diff.report import Row, Rows
 
 MOST_LISTED = 100
-MOST_HELD = 256 << 20
+MOST_HELD = 32 << 20
 """Bytes of rows that await their match. Past it, only the first difference is shown."""
 
 _ROW_OVERHEAD = 100

@@ -1,15 +1,14 @@
 """Opening two runs, checking them, and drawing the conclusion."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
 from evidence.errors import Refused, UsageError
 from evidence.reading.checks import check_records
-from evidence.reading.payloads import Payload, payloads
 from evidence.reading.run import Run
-from evidence.records.canonical import Digest, digest_of, encode
+from evidence.records.canonical import digest_of, encode
 from evidence.records.node import index_of
 from evidence.records.run import MANIFEST, RESULTS
 from evidence.store.runs import Runs
@@ -33,7 +32,8 @@ def diff(a: str | None = None, b: str | None = None, store: str | None = None) -
         runs = Store.find(store).runs
         b = runs.resolve(b)
         a = a or _previous(runs, b)
-    with _opened(a, store) as was, _opened(b, store) as now:
+    with ExitStack() as cleanup:
+        was, now = _checked(a, store, cleanup), _checked(b, store, cleanup)
         outputs = Outputs(was, now)
         nodes = outputs.nodes()
         results = outputs.results() if was.run.has_nodes and now.run.has_nodes else None
@@ -62,24 +62,17 @@ def _previous(runs: Runs, run_id: str) -> str:
     return ids[-1]
 
 
-@contextmanager
-def _opened(ref: str, store: str | None) -> Iterator[Opened]:
-    with ExitStack() as cleanup:
-        with blaming(ref):
-            run = cleanup.enter_context(open_run(ref, store))
-            expected = _checked_payloads(run)
-        opened = Opened(ref, run, expected, cleanup.enter_context(TemporaryDirectory(prefix="evidence-")))
-        if run.has_nodes:
-            opened.check([entry for entry in run.results if entry.node_id])
-        yield opened
-
-
-def _checked_payloads(opened: Run) -> dict[Digest, Payload]:
-    """Check the records and let them go, so that two runs' are never held at once."""
-    run = RememberingRun(opened.reader, opened)
-    if findings := list(check_records(run)):
-        raise Refused(findings)
-    return payloads(run)
+def _checked(ref: str, store: str | None, cleanup: ExitStack) -> Opened:
+    with blaming(ref):
+        opened = cleanup.enter_context(open_run(ref, store))
+        run = RememberingRun(opened.reader, opened)
+        if findings := list(check_records(run)):
+            raise Refused(findings)
+    side = Opened(ref, run, cleanup.enter_context(TemporaryDirectory(prefix="evidence-")))
+    if run.has_nodes:
+        side.check([entry for entry in run.results if entry.node_id])
+    run.forget()
+    return side
 
 
 def _side(run: Run) -> Side:
