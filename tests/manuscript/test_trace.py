@@ -90,6 +90,14 @@ def test_an_edit_since_the_run_leaves_a_result_unconfirmed(own, name, old, new):
     )
 
 
+def test_a_source_that_became_executable_leaves_a_result_unconfirmed(own):
+    (own.root / "pipeline.py").chmod(0o755)
+    assert traced(own, NEW).standing.status == "current"
+    (own.root / "data.tsv").chmod(0o755)
+    assert traced(own, NEW).standing.remarks == ["since the latest run, data.tsv is now executable"]
+    assert own.run("--set", "seed=2")["nodes"]["clean"]["status"] == "ran"
+
+
 def test_only_a_files_own_sources_count_and_folders_are_listed_again(project):
     project.pipeline("""
         @ev.step()

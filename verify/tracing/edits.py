@@ -12,7 +12,7 @@ from evidence.records.run import IMPORTED
 from evidence.store.folder_reader import FolderReader
 from evidence.store.memo import Memo
 from evidence.store.store import STORE_NAME
-from evidence.store.trees import walk_tree
+from evidence.store.trees import is_executable, walk_tree
 
 
 def project_of(run: Run) -> str | None:
@@ -53,6 +53,8 @@ class Edits:
                 yield f"{entry.path} was removed"
             elif entry.sha256 and self._memo.digest(path) != entry.sha256:
                 yield f"{entry.path} was edited"
+            elif _has_other_mode(entry, path):
+                yield f"{entry.path} is {'no longer' if entry.executable else 'now'} executable"
         if entries and entries[0].role == "folder":
             yield from self._added(entries[0].path, {entry.path for entry in entries})
 
@@ -63,3 +65,9 @@ class Edits:
                     yield f"{folder}/{member} was added"
         except (ValueError, OSError):
             yield f"{folder} can no longer be read"
+
+
+def _has_other_mode(entry: Entry, path: str) -> bool:
+    """A source file's executable bit is in the keys of the nodes that take it. Windows has no such bit."""
+    is_keyed = entry.role not in ("code", "folder") and os.name == "posix"
+    return is_keyed and is_executable(os.stat(path)) != entry.executable
