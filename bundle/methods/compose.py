@@ -9,7 +9,7 @@ from bundle.methods.styles import STYLES, Format
 from bundle.methods.work import work_of
 from bundle.outline import outline
 from evidence import wording
-from evidence.errors import EvidenceError
+from evidence.errors import EvidenceError, UsageError, did_you_mean
 from evidence.reading.run import Run
 from evidence.records.canonical import Digest, Record
 from verify.bundles.reader import BundleReader
@@ -32,6 +32,8 @@ def methods(
     ref: str | None = None, *, format: Format = "markdown", doi: str = "", store: str | None = None
 ) -> Methods:
     """Describe the latest run, or the run or bundle `ref`. `doi` defaults to that of its citation."""
+    if format not in STYLES:
+        raise UsageError(f"{format!r} is not a format", did_you_mean(format, STYLES))
     doi, style = stated(doi=doi).doi, STYLES[format]
     with open_intact(ref, store) as (run, _):
         require_nodes(run)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from evidence import wording
 
 MOST_LISTED = 12
+MOST_NAMED = 4
+"""Files or nodes, whose names are longer than labels and values."""
 
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _NOUNS = {

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Collection, Sequence
 
-from bundle.methods.english import MOST_LISTED, counted, joined, noun_for, number, times
+from bundle.methods.english import MOST_LISTED, MOST_NAMED, counted, joined, noun_for, number, times
 from bundle.methods.styles import Style
 from bundle.methods.work import Feed, Software, Work
 from evidence.errors import did_you_mean
 from evidence.reading.run import Run
 from evidence.records.names import OUTSIDE
+from evidence.wording import clipped
 from verify.facts import versioned
 
 MOST_SEEDS = 20
-MOST_NAMED = 4
 MOST_PACKAGES = 8
 LONGEST_VALUE = 80
 
@@ -42,9 +42,8 @@ class Sentences:
             sentence += f" {times(len(work.labels))}"
         others = self._feeds([feed for feed in work.feeds if feed not in each[:1]])
         if each:
-            sentence += f" on each of {self._each(each[0], work)}" + f", together with {others}" * bool(
-                others
-            )
+            sentence += f" on each of {self._each(each[0], work)}"
+            sentence += f", together with {others}" if others else ""
         elif others:
             sentence += f" on {others}"
         if settings := self._settings(work, ()):
@@ -145,8 +144,7 @@ class Sentences:
     def _values(self, values: Sequence[str]) -> str:
         if len(values) > MOST_LISTED:
             return f"{len(values):,} different values"
-        clipped = (v if len(v) <= LONGEST_VALUE else f"{v[:LONGEST_VALUE]}…" for v in values)
-        return joined([self._text(value) for value in clipped])
+        return joined([self._text(clipped(value, LONGEST_VALUE)) for value in values])
 
     def _conditions(self, work: Work) -> list[str]:
         seeded = [f"seeded with {self._seeds(work.seeds)}"] if work.seeds else []

@@ -1,9 +1,9 @@
 """What may be said of a run as a whole: where its evidence is, and which checks are on record."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from bundle.methods.english import MOST_LISTED, counted, joined, number
+from bundle.methods.english import MOST_LISTED, MOST_NAMED, counted, joined, number
 from bundle.methods.styles import Style
 from evidence import wording
 from evidence.reading.run import Run
@@ -44,16 +44,17 @@ def availability(run: Run, doi: str, style: Style) -> str:
 
 def _left_out(run: Run, style: Style) -> Iterator[str]:
     items = run.reader.contents.left_out if isinstance(run.reader, BundleReader) else []
-    referenced = Counter(item.url for item in items if item.reason == "by-reference")
-    for url, total in referenced.items():
-        names = [
-            style.code(i.path.rpartition("/")[2]) for i in items if (i.reason, i.url) == ("by-reference", url)
-        ]
-        which = f"{counted(total, 'file')}" + f" ({joined(names)})" * (total <= 4)
+    by_url = defaultdict(list)
+    for item in items:
+        if item.reason == "by-reference":
+            by_url[item.url].append(item.path.rpartition("/")[2])
+    for url, names in by_url.items():
+        which = counted(len(names), "file")
+        which += f" ({joined([style.code(name) for name in names])})" if len(names) <= MOST_NAMED else ""
         source = f" and can be obtained from {style.code(url)}" if url else ""
-        verb = "is" if total == 1 else "are"
+        verb = "is" if len(names) == 1 else "are"
         yield f"The archive leaves out {which}, which {verb} identified by checksum{source}."
-    if remade := len(items) - referenced.total():
+    if remade := len(items) - sum(map(len, by_url.values())):
         yield f"It omits {counted(remade, 'output file')} that the pipeline makes from the rest."
 
 
@@ -88,19 +89,16 @@ def _replayed(replay: Replay, style: Style) -> str:
     opening = f"{what} on {style.text(replay.finished[:10])}"
     if replay.replay_class == "diverged":
         names = [style.code(name) for name, node in replay.nodes.items() if node.verdict == "different"]
-        return (
-            f"{opening} did not reproduce the outputs"
-            + f" of {wording.listing(names, 4)}" * bool(names)
-            + "."
-        )
+        whose = f" of {wording.listing(names, MOST_NAMED)}" if names else ""
+        return f"{opening} did not reproduce the outputs{whose}."
     drift = ", in a different software environment" * any(each.declared for each in replay.drift)
     if replay.replay_class != "equivalent-under-rules":
         return f"{opening} reproduced the outputs byte for byte{drift}."
     equal = [node.rule for node in replay.nodes.values() if node.verdict == "equal" and node.rule]
     rules = sorted({style.code(name) for rule in equal for name in rule.split(", ")})
-    parts = [f"byte-identical outputs for {counted(verdicts['identical'], 'task')}"] * bool(
-        verdicts["identical"]
-    )
+    parts = []
+    if verdicts["identical"]:
+        parts.append(f"byte-identical outputs for {counted(verdicts['identical'], 'task')}")
     if verdicts["equal"]:
         under = f"the comparison rule{'s' * (len(rules) > 1)} {joined(rules)}"
         parts.append(f"outputs equal under {under} for {counted(verdicts['equal'], 'task')}")

@@ -147,10 +147,8 @@ class _NodeReader:
         return self._positions[key]
 
     def _log(self, trace: Trace, name: str) -> tuple[str, str, bool]:
-        data, room = (
-            self._run.node_file(trace, name),
-            LOG_TAIL if trace.status == "failed" else self._log_share,
-        )
+        data = self._run.node_file(trace, name)
+        room = LOG_TAIL if trace.status == "failed" else self._log_share
         return name, data[max(0, len(data) - room) :].decode(errors="replace"), len(data) > room
 
 

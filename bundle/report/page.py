@@ -25,6 +25,7 @@ from verify.answers import in_words
 from verify.verification import Verification
 
 LONGEST_TITLE = 140
+LONGEST_VALUE = 200
 MOST_PREVIEWS = 60
 MOST_LISTED = 500
 """Rows in a list of files."""
@@ -75,7 +76,9 @@ def page_of(run: Run, verification: Verification, occasion: Occasion) -> bytes:
         about=about,
         occasion=occasion,
         verdict=verification.verdict,
-        parameters=[(name, show(value)[:200]) for name, value in run.notes.parameters],
+        parameters=[
+            (name, wording.clipped(show(value), LONGEST_VALUE)) for name, value in run.notes.parameters
+        ],
         results=shown,
         other_results=[entry for entry in results if entry.path not in previewed],
         present=verification.present,

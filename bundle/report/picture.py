@@ -6,12 +6,14 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
+from evidence.wording import clipped
+
 MOST_BOXES = 150
 MOST_ARROWS = 400
 """A larger picture would be unreadable, so the page lists the steps without one."""
 
 HEIGHT, LAYER, GAP, MARGIN = 46, 88, 22, 14
-LONGEST_LABEL = 28
+LONGEST_LABEL = 27
 _SWEEPS = 6
 
 
@@ -44,7 +46,10 @@ def draw(boxes: Sequence[Box]) -> Picture | None:
     edges = [(start, end) for end, box in enumerate(boxes) for start in box.after if start != end]
     if not boxes or len(boxes) > MOST_BOXES or len(edges) > MOST_ARROWS:
         return None
-    boxes = [box._replace(title=_clipped(box.title), caption=_clipped(box.caption)) for box in boxes]
+    boxes = [
+        box._replace(title=clipped(box.title, LONGEST_LABEL), caption=clipped(box.caption, LONGEST_LABEL))
+        for box in boxes
+    ]
     forward = sorted({(min(edge), max(edge)) for edge in edges})
     layer = _layers(len(boxes), forward)
     widths = [max(104, round(max(len(box.title) * 8.6, len(box.caption) * 6.7)) + 26) for box in boxes]
@@ -70,10 +75,6 @@ def draw(boxes: Sequence[Box]) -> Picture | None:
         boxes=[Placed(box, xs[n] - widths[n] // 2, ys[n], widths[n]) for n, box in enumerate(boxes)],
         arrows=[_arrow(routes[min(edge), max(edge)], edge[0] > edge[1], xs, ys, widths) for edge in edges],
     )
-
-
-def _clipped(label: str) -> str:
-    return label if len(label) <= LONGEST_LABEL else f"{label[: LONGEST_LABEL - 1]}…"
 
 
 def _layers(total: int, forward: Sequence[tuple[int, int]]) -> list[int]:

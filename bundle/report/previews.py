@@ -21,6 +21,8 @@ LONGEST_CELL = 40
 LONGEST_LINE = 1000
 _HEAD = 1 << 16
 
+_NOT_SHOWN = "Not a format that this page shows."
+_PDF = "application/pdf"
 _RASTERS = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
 _FIGURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf")
 _NUMBER = re.compile(r"[-+]?(?:\d[\d,]*+\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?%?|NA|NaN|nan|\.|")
@@ -68,9 +70,7 @@ class Previews:
         if is_figure(entry) and _media_type(head):
             return self.figure(self._run.payload(entry) if self.has_room(entry.size) else None)
         if b"\0" in head or not head:
-            return Preview(
-                "none", note="Not a format that this page shows." if head else "The file is empty."
-            )
+            return Preview("none", note=_NOT_SHOWN if head else "The file is empty.")
         text, is_whole = head.decode("utf-8-sig", errors="replace"), entry.size <= len(head)
         if entry.media_type == "text/x-vcf" or entry.path.endswith(".vcf"):
             return _table(re.sub(r"(?m)^##.*\n?", "", text), is_whole) or _lines(text, is_whole)
@@ -82,31 +82,37 @@ class Previews:
     def figure(self, data: bytes | None) -> Preview:
         if data is None:
             return Preview("none", note="Too large to show on this page.")
-        media_type, encoded = _media_type(data[:_HEAD]), b64encode(data).decode()
-        self._room -= len(data)
-        if media_type == "application/pdf":
-            drawn = _drawn(data) if self._draws_pdfs else None
-            return drawn or Preview("download", f"data:application/octet-stream;base64,{encoded}")
+        media_type, note = _media_type(data[:_HEAD]), ""
         if media_type is None:
-            return Preview("none", note="Not a format that this page shows.")
+            return Preview("none", note=_NOT_SHOWN)
+        if (
+            media_type == _PDF
+            and self._draws_pdfs
+            and (drawn := _drawn(data))
+            and self.has_room(len(drawn[0]))
+        ):
+            media_type, (data, pages) = "image/png", drawn
+            note = f"The first of {pages:,} pages." if pages > 1 else ""
+        self._room -= len(data)
+        encoded = b64encode(data).decode()
+        if media_type == _PDF:
+            return Preview("download", f"data:application/octet-stream;base64,{encoded}")
         address = f"data:{media_type};base64,{encoded}"
-        return Preview("image", _framed(address, data) if media_type == "image/svg+xml" else address)
+        return Preview(
+            "image", _framed(address, data) if media_type == "image/svg+xml" else address, note=note
+        )
 
 
-def _drawn(pdf: bytes) -> Preview | None:
+def _drawn(pdf: bytes) -> tuple[bytes, int] | None:
     try:
         from bundle.report.pdf_pages import first_page
     except ImportError:  # the pdf extra is not installed
         return None
-    if (page := first_page(pdf)) is None:
-        return None
-    png, pages = page
-    note = f"The first of {pages:,} pages." if pages > 1 else ""
-    return Preview("image", f"data:image/png;base64,{b64encode(png).decode()}", note=note)
+    return first_page(pdf)
 
 
 def _media_type(head: bytes) -> str | None:
-    for magic, media_type in (*_RASTERS.items(), (b"%PDF-", "application/pdf")):
+    for magic, media_type in (*_RASTERS.items(), (b"%PDF-", _PDF)):
         if head.startswith(magic):
             return media_type
     return "image/svg+xml" if b"<svg" in head else None
@@ -124,10 +130,6 @@ def _framed(address: str, svg: bytes) -> str:
     return f"data:image/svg+xml,{quote(frame)}{address}{quote(chr(34) + '/></svg>')}"
 
 
-def _clipped(text: str, longest: int) -> str:
-    return text if len(text) <= longest else f"{text[:longest]}…"
-
-
 def _table(text: str, is_whole: bool) -> Preview | None:
     first = text.partition("\n")[0]
     delimiter = "\t" if "\t" in first else max(",;", key=first.count)
@@ -142,7 +144,10 @@ def _table(text: str, is_whole: bool) -> Preview | None:
     if not rows or (columns := max(map(len, rows[: MOST_ROWS + 1]))) < 2:
         return None
     width = min(columns, MOST_COLUMNS)
-    top = [[_clipped(c, LONGEST_CELL) for c in (row + [""] * width)[:width]] for row in rows[: MOST_ROWS + 1]]
+    top = [
+        [wording.clipped(c, LONGEST_CELL) for c in (row + [""] * width)[:width]]
+        for row in rows[: MOST_ROWS + 1]
+    ]
     heading = [] if any(cell and _NUMBER.fullmatch(cell) for cell in top[0]) else top[0]
     body = top[bool(heading) :][:MOST_ROWS]
     numeric = [all(_NUMBER.fullmatch(row[at]) for row in body) for at in range(width)]
@@ -155,5 +160,5 @@ def _table(text: str, is_whole: bool) -> Preview | None:
 
 def _lines(text: str, is_whole: bool) -> Preview:
     lines = list(islice(StringIO(text, newline=None), MOST_ROWS + 1))
-    shown = "\n".join(_clipped(line.rstrip("\n"), LONGEST_LINE) for line in lines[:MOST_ROWS])
+    shown = "\n".join(wording.clipped(line.rstrip("\n"), LONGEST_LINE) for line in lines[:MOST_ROWS])
     return Preview("text", shown, note="" if is_whole and shown == text.rstrip("\n") else "The beginning.")

@@ -1,3 +1,5 @@
+"""`evidence diff`"""
+
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from textwrap import indent

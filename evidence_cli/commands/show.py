@@ -68,9 +68,8 @@ def _run_lines(view: RunView) -> Iterator[str]:
 
 def _node_lines(view: NodeView) -> Iterator[str]:
     summary, trace = view.summary, view.trace
-    yield f"Node {view.node} in run {view.run}: {summary.status}" + (
-        f" ({summary.reason})" * bool(summary.reason)
-    )
+    reason = f" ({summary.reason})" if summary.reason else ""
+    yield f"Node {view.node} in run {view.run}: {summary.status}{reason}"
     if trace is None or view.environment is None:
         return
     plain = [(name, value) for name, value in trace.execution.parameters if not any(references(value))]
@@ -80,8 +79,8 @@ def _node_lines(view: NodeView) -> Iterator[str]:
     yield from _field("environment", _environment(view.environment))
     yield from _field("also used", _environment(trace.observed or Environment()))
     yield from _field("inputs", (_file(entry, with_producer=True) for entry in view.inputs))
-    name = "dropped" if summary.dropped else "outputs"
-    yield from _field(name, (_file(entry, with_producer=False) for entry in view.outputs))
+    heading = "dropped" if summary.dropped else "outputs"
+    yield from _field(heading, (_file(entry, with_producer=False) for entry in view.outputs))
     yield from _field(
         "attempts",
         (f"{a.started}, {a.duration_ms / 1000:.2f} s: {a.failure or 'succeeded'}" for a in trace.attempts),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from textwrap import indent, shorten
+from textwrap import indent
 
 import click
 
@@ -14,6 +14,8 @@ from verify.tracing.trace import Maker, Tracing, trace
 
 MOST_PER_STEP = 4
 MOST_SOURCES = 20
+LONGEST_PARAMETERS = 400
+LONGEST_COMMAND = 1000
 
 
 @click.command("trace")
@@ -62,12 +64,13 @@ def _lines(found: Tracing) -> Iterator[str]:
 def _node(node_id: str, maker: Maker) -> Iterator[str]:
     yield f"\n{node_id}  ({maker.code})"
     sources = [each.path for each in maker.inputs if not each.node]
+    parameters = ", ".join(f"{name} = {value}" for name, value in maker.parameters.items())
     rows = {
         "from": wording.listing([*maker.after, *sources]),
         "seed": maker.seed,
-        "parameters": shorten(", ".join(f"{name} = {v}" for name, v in maker.parameters.items()), 400),
+        "parameters": wording.clipped(parameters, LONGEST_PARAMETERS),
         "software": wording.listing([*maker.programs, *maker.packages]),
-        "command": (maker.command or "")[:1000] + "…" * (len(maker.command or "") > 1000),
+        "command": wording.clipped(maker.command or "", LONGEST_COMMAND),
     }
     for heading, text in rows.items():
         if text:

@@ -1,8 +1,11 @@
+"""`evidence verify`"""
+
 from collections.abc import Iterator
 
 import click
 
 from evidence import wording
+from evidence.errors import Refused
 from evidence_cli import options
 from evidence_cli.terminal import Reply, progress_bar, replies
 from verify.answers import in_words
@@ -37,11 +40,9 @@ def command(
         "answers": result.answers,
         "supplied": result.supplied,
     }
-    return (
-        Reply(document, _intact(result, expect is not None), 0)
-        if result.ok
-        else Reply(document, _refused(result), 3)
-    )
+    if not result.ok:
+        return Reply(document, _refused(result), Refused.exit_code)
+    return Reply(document, _intact(result, expect is not None))
 
 
 def _refused(result: Verification) -> Iterator[str]:

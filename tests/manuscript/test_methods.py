@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from bundle.export import export_bundle
 from bundle.methods.compose import methods
 from bundle.methods.styles import STYLES
-from evidence.errors import EvidenceError
+from evidence.errors import EvidenceError, UsageError
 from evidence.records.attachments import Audit, NodeAudit
 from evidence.store.runs import attach
 from tests.support import ROOT, SHARED, Project
@@ -198,3 +198,8 @@ def test_a_failed_run_has_no_methods(own):
     own.run(code=1)
     with pytest.raises(EvidenceError, match="did not succeed"):
         text_of(own)
+
+
+def test_an_unknown_format_is_a_usage_error():
+    with pytest.raises(UsageError, match="did you mean latex"):
+        methods(format="latx")

@@ -250,7 +250,7 @@ def test_only_a_report_is_overwritten_and_no_bundle_is_spoilt(own):
     assert own.read("mine.html") == "<p>mine"
 
 
-def test_a_pdf_figure_is_drawn_but_a_bundle_only_offers_it(project, tmp_path):
+def test_a_pdf_figure_is_drawn_but_a_bundle_only_offers_it(project, tmp_path, monkeypatch):
     with pikepdf.new() as pdf:
         pdf.add_blank_page()
         pdf.add_blank_page()
@@ -271,6 +271,10 @@ def test_a_pdf_figure_is_drawn_but_a_bundle_only_offers_it(project, tmp_path):
     assert (html.count("data:image/png"), html.count(" download=")) == (1, 1)
     assert "The first of 2 pages." in html
     assert exported(project, tmp_path / "bundle").count(b" download=") == 2
+    # The limit is on what the page carries, and the drawing is larger than its PDF.
+    monkeypatch.setattr(previews, "LARGEST_FIGURE", (project.root / "good.pdf").stat().st_size)
+    write_report(None, str(tmp_path / "page.html"), store=str(project.store))
+    assert (tmp_path / "page.html").read_text().count(" download=") == 2
 
 
 def test_a_figure_past_the_limit_is_listed_instead(study, tmp_path, monkeypatch):
