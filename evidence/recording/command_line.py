@@ -6,11 +6,12 @@ import shlex
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
-from evidence.recording.make import MAKEFILES
 from evidence.shell.commands import Script
 from evidence.shell.placeholders import mark
 from evidence.shell.syntax import is_literal
 from evidence.shell.template import literal
+
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
 _FOLDER_OF_PATTERN = re.compile(r"([^*?\s]+)/[^/*?\s]*[*?]")
 _SEPARATORS = re.compile(r"""["'=,]""")

@@ -13,7 +13,6 @@ from evidence.loading.messages import Loaded
 from evidence.privacy import path_masker
 from evidence.recording.document import LARGEST_DOCUMENT, Document
 from evidence.recording.links import Feed, Outputs, folders_above, link
-from evidence.recording.make import check_no_stale_target
 from evidence.recording.parameters import check_parameter, with_settings
 from evidence.recording.paths import check_not_absolute, project_paths
 from evidence.recording.steps import LoweredStep, lower_step
@@ -54,6 +53,8 @@ def lower(document: Document, root: str, settings: Mapping[str, object]) -> Load
         with document.about(name):
             files = _files(feeds[name], outputs, sources, root)
             if "make" in document.steps[name].command:
+                from evidence.recording.make import check_no_stale_target  # slow to import
+
                 check_no_stale_target(document.steps[name], feeds[name], outputs, root)
         arguments = [(parameter, values[parameter]) for parameter in step.parameters]
         nodes.append(Node(name, name, arguments, files, step.notes.converts_to or ""))

@@ -1,17 +1,23 @@
-"""The shell commands and the rules in a Makefile. It is only read: even `make -n` runs some of them."""
+"""The shell commands and the rules in a Makefile. None of them is run, as even `make -n` would run some."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+
+from evidence.toolchain.probe import Probe
+from evidence.toolchain.processes import ask
 
 MAX_EXPANSIONS = 12
 MAX_LINE_GROWTH = 20_000
 """How many characters variables may add to one line. Any further ones count as unknown."""
+MAX_DATABASE_BYTES = 1 << 28
 
 _DEFAULTS = {"MAKE": "make", "RM": "rm -f", "CC": "cc", "CXX": "g++", "AR": "ar", "SHELL": "/bin/sh"}
 _ASSIGNMENT = re.compile(r"(?:(?:export|override) ++)?([\w.-]++)[ \t]*+(:{0,3}=|[?+!]=)[ \t]*+(.*)")
 _DEFINITION = re.compile(r"^define +([\w.-]+).*\n((?>(?:(?!endef|define ).*\n)*))endef", re.M)
 _INLINE_RECIPE = re.compile(r"[^\t#=:][^#=:]*+:[^#=;]*+;(.*)")
 _REFERENCE = re.compile(r"\$(?:\(([^()$]*+)\)|\{([^{}$]*+)\}|([^({$]))")
+_NEEDS_WORKING_OUT = r"(?m)^ *-?s?include\s|^(?!\t).*\$"
+_ACTS_WITHOUT_SHELL = r"(?m)\$[({](?:file|guile)\s|^ *-?load\s|\boverride\s+SHELL\b"
 _DOLLAR, _UNKNOWN = "\x01", "\x01\x02"
 
 
@@ -34,6 +40,21 @@ def rules(makefile: str) -> Iterator[tuple[list[str], list[str]]]:
                     yield parts[0], parts[-1]
                     if len(parts) == 3:  # `targets: pattern: prerequisites`
                         yield parts[1], parts[2]
+
+
+def worked_out(probe: Probe, make: str, folder: str, file: str, settings: Sequence[str]) -> str:
+    """The Makefile as GNU make understands it, where reading it is not enough and asking is harmless.
+
+    It is asked for a goal that means nothing, with a shell that does nothing.
+    """
+    text = probe.text(f"{folder}/{file}")
+    if not text or not re.search(_NEEDS_WORKING_OUT, text):
+        return ""
+    included = (probe.text(f"{folder}/{name}") for name in probe.names_in(folder) if name.endswith(".mk"))
+    if any(re.search(_ACTS_WITHOUT_SHELL, each) for each in (text, *included)):
+        return ""
+    question = [make, "-pqrR", "-C", folder, "-f", file, *settings, "SHELL=true", ".DEFAULT"]
+    return re.sub(r"(?m)^#.*\n", "", ask(probe, question, most_bytes=MAX_DATABASE_BYTES).output)
 
 
 def _recipes_and_variables(
@@ -77,7 +98,7 @@ def _expand(recipe: str, variables: Mapping[str, str]) -> Iterator[str]:
         room -= len(value)
         return value if room > 0 else _UNKNOWN
 
-    for _ in range(MAX_EXPANSIONS):
+    for _ in range(MAX_EXPANSIONS if "$" in recipe else 0):
         recipe = _REFERENCE.sub(fill, recipe)
     recipe = recipe.replace("$(shell ", "$(")
     for command in [*commands, *recipe.split("\n")]:

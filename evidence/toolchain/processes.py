@@ -23,7 +23,11 @@ class Reply(NamedTuple):
 
 
 def ask(
-    probe: Probe, arguments: list[str], seconds: float = TIMEOUT_SECONDS, files: Mapping[str, bytes] = {}
+    probe: Probe,
+    arguments: list[str],
+    seconds: float = TIMEOUT_SECONDS,
+    files: Mapping[str, bytes] = {},
+    most_bytes: int = MAX_REPLY_BYTES,
 ) -> Reply:
     """Run a program in a folder that holds only `files`. Whatever it leaves running is ended."""
     with (
@@ -45,19 +49,24 @@ def ask(
             )
         except OSError as error:
             return Reply(False, "", str(error))
-        _wait(process, seconds, [output.fileno(), errors.fileno()])
-        texts = [os.fsdecode(os.pread(file.fileno(), MAX_REPLY_BYTES, 0)) for file in (output, errors)]
-        return Reply(process.returncode == 0, *texts)
+        _wait(process, seconds, [output.fileno(), errors.fileno()], most_bytes)
+        return Reply(
+            process.returncode == 0, _text(output.fileno(), most_bytes), _text(errors.fileno(), most_bytes)
+        )
 
 
-def _wait(process: subprocess.Popen[bytes], seconds: float, outputs: list[int]) -> None:
+def _text(file: int, most_bytes: int) -> str:
+    return os.fsdecode(os.pread(file, min(most_bytes, os.fstat(file).st_size), 0))
+
+
+def _wait(process: subprocess.Popen[bytes], seconds: float, outputs: list[int], most_bytes: int) -> None:
     interval = 0.05
     try:
         for _ in range(round(seconds / interval)):
             with suppress(subprocess.TimeoutExpired):
                 process.wait(interval)
                 return
-            if any(os.fstat(output).st_size > MAX_REPLY_BYTES for output in outputs):
+            if any(os.fstat(output).st_size > most_bytes for output in outputs):
                 return
     finally:
         with suppress(ProcessLookupError, PermissionError):

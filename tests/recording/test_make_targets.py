@@ -15,6 +15,10 @@ RECORD = ["record", "-i", "data/", "-o", "out.txt", "--", "make"]
         "%.csv: %.raw",
         "data/%.csv: data/%.raw",
         "$(addprefix data/,a.csv): data/%.csv: data/%.raw",
+        "$(addprefix data/,a.csv): data/a.raw",
+        "MADE = none\nMADE += data/a.csv\n$(MADE): data/a.raw",
+        "RAW := $(wildcard data/*.raw)\n$(RAW:.raw=.csv): $(RAW)",
+        "$(foreach name,a,$(eval data/$(name).csv: data/$(name).raw; cp $$< $$@))\nother:",
     ],
 )
 def test_a_target_left_in_an_input_folder_is_refused(project, rule):
@@ -26,3 +30,31 @@ def test_a_target_left_in_an_input_folder_is_refused(project, rule):
     stale.unlink()
     project.cli(*RECORD)
     assert project.read("out.txt") == "new"
+
+
+@pytest.mark.parametrize(
+    ("makefile", "command"),
+    [
+        ("Makefile", "make NAME=a"),
+        ("build.mk", "make -f build.mk NAME=a"),
+        ("sub/Makefile", "make -C sub NAME=a"),
+    ],
+)
+def test_a_target_that_an_included_file_names(project, makefile, command):
+    top = "../" * makefile.count("/")
+    project.write(makefile, f"{top}out.txt: {top}data/a.csv\n\tcp $< $@\ninclude {top}rules.mk\n")
+    project.write("rules.mk", f"{top}data/$(NAME).csv: {top}data/a.raw\n\tcp $< $@\n")
+    project.write("data/a.raw", "new")
+    project.write("data/a.csv", "old")
+    refusal = project.cli(*RECORD[:-2], "-i", "rules.mk", "--", command, code=2)
+    assert "data/a.csv is in an input folder" in refusal.stderr
+
+
+@pytest.mark.parametrize(
+    "line", ["X := $(shell touch made)", "-include made\nmade:\n\t+touch made", "$(file >made,text)"]
+)
+def test_learning_the_targets_leaves_the_project_alone(project, line):
+    project.write("Makefile", f"out.txt: data/a.raw\n\tcp $< $@\n{line}\n")
+    project.write("data/a.raw", "new")
+    project.cli(*RECORD)
+    assert not (project.root / "made").exists()
