@@ -1,29 +1,15 @@
 """The checks that stand between a run's records and the running of any of its code."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
-
-from evidence.errors import Refused, UsageError
+from evidence.errors import Refused
 from evidence.execution.supervision import INTERRUPTED
 from evidence.reading.run import Run, refuse
-from evidence.records.attachments import Audit, Replay
-from evidence.records.findings import Finding
-from evidence.store.folder_reader import FolderReader
-from evidence.store.runs import attach
 from replay.classes import NO_PAYLOADS, NOTHING_EXECUTED
 from replay.options import Listener, ReplayOptions
 from replay.protection import is_strangers, wants_sandbox
 from replay.scope import Scope, chosen_nodes, scope_of
 from replay.vetting import vet
 from verify.answers import part_in_words
-from verify.opening import open_run, place_of
-from verify.remembering import RememberingRun
 from verify.verification import Verification, examine
-
-
-def open_source(ref: str | None, options: ReplayOptions, stack: ExitStack) -> Run:
-    opened = stack.enter_context(open_run(ref, options.store, options.from_dirs))
-    return RememberingRun(opened.reader, opened)
 
 
 def verified(run: Run, options: ReplayOptions, listener: Listener) -> Verification:
@@ -62,33 +48,3 @@ def admitted_scope(run: Run, verification: Verification, options: ReplayOptions)
 
 def _have_finished(scope: Scope) -> bool:
     return all(node.trace.attempts[-1].failure != INTERRUPTED for node in scope.nodes.values())
-
-
-def harm_to_source(
-    ref: str | None, run: Run, before: Verification, options: ReplayOptions
-) -> Iterator[Finding]:
-    """Open and hash it all again, once steps have run."""
-    place = place_of(run)
-    try:
-        with open_run(
-            place.folder if isinstance(place, FolderReader) else ref, None, options.from_dirs
-        ) as again:
-            after = examine(again)
-        findings = after.findings
-        if not findings and (after.digest != before.digest or not after.present >= before.present):
-            findings = [Finding("altered", f"run {run.id}", "is no longer what was verified")]
-    except Refused as refusal:
-        findings = refusal.findings
-    except UsageError:
-        findings = [Finding("missing", f"run {run.id}", "is gone")]
-    for finding in findings:
-        yield Finding(finding.code, finding.subject, f"{finding.message}; this came about while steps ran")
-
-
-def keep_beside(run: Run, record: Replay | Audit) -> bool:
-    """Only a run in a store that can be written takes attachments; a bundle is never touched."""
-    with suppress(OSError):
-        if isinstance(place := place_of(run), FolderReader):
-            attach(place.folder, record)
-            return True
-    return False

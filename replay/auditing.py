@@ -1,22 +1,25 @@
 """`evidence audit`: run nodes twice more, and say whether each repeats itself."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from evidence.errors import Refused, UsageError
+from evidence.reading.run import Run
 from evidence.records.attachments import Audit, Drift, Isolation, NodeAudit, NodeVerdict
+from evidence.records.canonical import Digest
 from evidence.records.values import Arguments, tag
 from evidence.store.runs import new_id, timestamp
 from evidence.wording import listing
-from replay.admission import admitted_scope, harm_to_source, keep_beside, open_source, unverified, verified
+from replay.admission import admitted_scope, unverified, verified
 from replay.audit_verdicts import Seed, Trials, audit_verdict, other_seed, seed_remark
 from replay.options import Listener, ReplayOptions
 from replay.repeating import Repeated, Round, repeat
 from replay.scope import chosen_nodes
+from replay.source import Source, open_source
 from replay.verdicts import Grounds, against_recorded
 from replay.workshop import Workshop
 from verify.compare import compare_outputs
@@ -42,37 +45,46 @@ def audit(
     ref: str | None = None, options: ReplayOptions = ReplayOptions(), listener: Listener = Listener()
 ) -> AuditReport:
     """Audit `options.nodes`, or all that succeeded, from the records. Raises `Refused` if none can run."""
-    with ExitStack() as stack:
-        run = open_source(ref, options, stack)
-        verification = verified(run, options, listener)
-        nodes = run.manifest.nodes
-        chosen = [
-            node_id for node_id in chosen_nodes(run, options.nodes) if nodes[node_id].status != "failed"
-        ]
-        if not chosen:
-            what = listing(list(options.nodes)) or "anything"
-            raise UsageError(
-                f"run {run.id} has no output of {what} to audit", "get it to succeed in `evidence run`"
-            )
-        scope = admitted_scope(run, verification, options._replace(nodes=chosen))
-        workshop = Workshop(ref, run, verification, scope, options, listener, stack)
-        if workshop.findings:
-            raise Refused(workshop.findings)
-        found = _Auditing(workshop).verdicts(set(chosen))
-        if workshop.protection.level != "none" and (
-            harm := list(harm_to_source(ref, run, verification, options))
-        ):
+    with ExitStack() as leases:
+        with ExitStack() as reading:
+            report, source, present = _audited(ref, options, listener, reading, leases)
+        if report.isolation != "none" and (harm := source.harm(present)):
             raise Refused(harm)
-        record = Audit(
-            schema="evidence-audit/1",
-            id=new_id(),
-            finished=timestamp(),
-            run=run.id,
-            run_digest=run.digest,
-            nodes=found,
-        )
-        level, remarks = workshop.protection.level, unverified(run, verification)
-        return AuditReport(record, keep_beside(run, record), level, workshop.drift, remarks)
+        return report._replace(is_kept=source.keep_beside(report.record))
+
+
+def _audited(
+    ref: str | None, options: ReplayOptions, listener: Listener, reading: ExitStack, leases: ExitStack
+) -> tuple[AuditReport, Source, frozenset[Digest]]:
+    """The report, and what is needed to check the source again."""
+    run, source = open_source(ref, options, reading)
+    verification = verified(run, options, listener)
+    chosen = _succeeded(run, options.nodes)
+    scope = admitted_scope(run, verification, options._replace(nodes=chosen))
+    workshop = Workshop(ref, run, verification, scope, options, listener, leases)
+    if workshop.findings:
+        raise Refused(workshop.findings)
+    found = _Auditing(workshop).verdicts(set(chosen))
+    record = Audit(
+        schema="evidence-audit/1",
+        id=new_id(),
+        finished=timestamp(),
+        run=run.id,
+        run_digest=run.digest,
+        nodes=found,
+    )
+    report = AuditReport(
+        record, False, workshop.protection.level, workshop.drift, unverified(run, verification)
+    )
+    return report, source, verification.present
+
+
+def _succeeded(run: Run, names: Sequence[str]) -> list[str]:
+    chosen = [node_id for node_id in chosen_nodes(run, names) if run.node(node_id).status != "failed"]
+    if not chosen:
+        problem = f"run {run.id} has no output of {listing(names) or 'anything'} to audit"
+        raise UsageError(problem, "get it to succeed in `evidence run`")
+    return chosen
 
 
 class _Auditing:

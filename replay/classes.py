@@ -1,6 +1,6 @@
 """Which class a replay earns. The weakest that applies is given."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from evidence.records.attachments import Drift, NodeVerdict, ReplayClass
@@ -36,9 +36,8 @@ class Shown(NamedTuple):
     findings: Sequence[Finding]
     is_verified: bool = False
     """Every record, and every payload that is present, was checked against its digest."""
-    in_scope: Collection[str] = ()
-    """The nodes to be replayed: all or some of those that the recorded run executed."""
     nodes: Mapping[str, NodeVerdict] = {}
+    """Every node in scope. One that was never reached is `not-run`."""
     drift: Sequence[Drift] = ()
     is_of_failed_run: bool = False
     """The whole of a run that failed was asked for. It can have failed between its nodes."""
@@ -67,8 +66,7 @@ def classify(shown: Shown) -> ReplayClass:
         return "diverged"
     if any(map(is_undecided, nodes)):
         return "incomplete-evidence"
-    unrun = [n for n in shown.in_scope if n not in shown.nodes or shown.nodes[n].verdict == "not-run"]
-    if unrun or not shown.in_scope:
+    if not nodes or any(node.verdict == "not-run" for node in nodes):
         return "cannot-run"
     if any(node.verdict != "identical" for node in nodes):
         return "equivalent-under-rules"

@@ -15,36 +15,34 @@ from replay.workshop import Workshop
 
 class Judging:
     def __init__(self, workshop: Workshop, keeper: Keeper) -> None:
-        self.verdicts: dict[str, NodeVerdict] = {}
         self.lacking: dict[Finding, None] = {}
         """What steps turned out not to do without."""
-        self.keeper = keeper
+        self._keeper = keeper
         self._workshop = workshop
         self._passed_on = _passed_on(workshop)
 
-    def add(self, repeated: Repeated) -> None:
-        verdict, mask = self._verdict(repeated), self._workshop.masker.text
+    def verdict(self, repeated: Repeated) -> NodeVerdict:
+        verdict, mask = self._unmasked(repeated), self._workshop.masker.text
         message = verdict.message
         if verdict.verdict == "different" and repeated.unlike:
             message += f"\nit was fed {listing(repeated.unlike)}, made again and not as recorded"
         files = [replace(file, detail=mask(file.detail)) if file.detail else file for file in verdict.files]
-        self.verdicts[repeated.node_id] = replace(verdict, message=mask(message), files=files)
+        return replace(verdict, message=mask(message), files=files)
 
-    def _verdict(self, repeated: Repeated) -> NodeVerdict:
+    def _unmasked(self, repeated: Repeated) -> NodeVerdict:
         workshop, node_id, outcome = self._workshop, repeated.node_id, repeated.outcome
         if outcome is None:
             return NodeVerdict("not-run", None, f"{listing(repeated.unlike)} could not be made again")
         recorded = workshop.scope.nodes[node_id]
-        self.keeper.keep_logs(node_id, outcome.logs)
+        self._keeper.keep_logs(node_id, outcome.logs)
         if outcome.failure and recorded.outputs and (lacking := workshop.lacking(node_id)):
             self.lacking.update(dict.fromkeys(lacking))
             without = listing([finding.subject for finding in lacking])
             return NodeVerdict("not-run", None, f"it failed without {without}: {outcome.failure}")
         with workshop.shelf.locating(repeated.paths()) as locate:
-            verdict = judge(
-                recorded, outcome, Grounds(locate, workshop.declared(node_id), self._passed_on[node_id])
-            )
-            self.keeper.keep_differing(node_id, verdict, (recorded.outputs, outcome.outputs), locate)
+            grounds = Grounds(locate, workshop.declared(node_id), self._passed_on.get(node_id, ()))
+            verdict = judge(recorded, outcome, grounds)
+            self._keeper.keep_differing(node_id, verdict, (recorded.outputs, outcome.outputs), locate)
         return verdict
 
 

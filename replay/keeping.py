@@ -2,19 +2,21 @@
 
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from evidence.records.attachments import NodeVerdict, Replay
 from evidence.records.canonical import Record, encode
 from evidence.records.node import Entry
 from evidence.records.run import node_folder
 from evidence.store.files import write_atomically
+from replay.classes import DIGEST_ONLY
+from verify.compare.outputs import Locate
 
 RECORD = "replay.json"
 
 
 class KeptFile(Record, frozen=True):
-    """An output that differs. A side is None where there is no such file, or its bytes are not to hand."""
+    """An output that differs, or may. A side is None where it has no such file, or its bytes are left out."""
 
     node: str
     path: str
@@ -38,7 +40,7 @@ class Keeper:
         node_id: str,
         verdict: NodeVerdict,
         sides: tuple[list[Entry], list[Entry]],
-        locate: Callable[[Entry], str | None],
+        locate: Locate,
     ) -> None:
         was, now = ({entry.path: entry for entry in side if entry.sha256} for side in sides)
 
@@ -47,7 +49,8 @@ class Keeper:
                 return None
             return shutil.copyfile(source, self._place(node_id, f"{side}/{entry.path}"))
 
-        for name in (file.path for file in verdict.files if file.verdict == "different"):
+        differing = [file.path for file in verdict.files if file.verdict == "different"]
+        for name in differing + [file.path for file in verdict.files if file.rule == DIGEST_ONLY]:
             self.files.append(
                 KeptFile(node_id, name, copy("recorded", was.get(name)), copy("replayed", now.get(name)))
             )

@@ -59,19 +59,22 @@ def pins_for(
         *(_tool(name, origins[name]) for name in others if name in origins),
         *(wish for name, content in locks.items() for wish in _locked(name, content)),
     ]
+    pins, beyond = _settled(wishes)
+    minor = next((match[0] for match in map(_MINOR.match, pythons) if match), None)
+    return Pins(minor, pins, beyond, [name for name in others if name not in origins])
+
+
+def _settled(wishes: list[Pin | str]) -> tuple[list[Pin], list[str]]:
+    """The first pin of each package, and why each other wish cannot be met."""
     chosen: dict[tuple[str, str], Pin] = {}
     beyond = [wish for wish in wishes if isinstance(wish, str)]
     for pin in (wish for wish in wishes if isinstance(wish, Pin)):
-        if not is_pin(pin.name, pin.version) or canonicalize_name(pin.name) in _OURS:
+        name = canonicalize_name(pin.name)
+        if not is_pin(pin.name, pin.version) or name in _OURS:
             beyond.append(f"{str(pin)[:80]!r} (not a release to install)")
-        elif (
-            first := chosen.setdefault((pin.manager, canonicalize_name(pin.name)), pin)
-        ).version != pin.version:
+        elif (first := chosen.setdefault((pin.manager, name), pin)).version != pin.version:
             beyond.append(f"{pin} ({first} is installed instead)")
-    minor = next((match[0] for match in map(_MINOR.match, pythons) if match), None)
-    return Pins(
-        minor, sorted(chosen.values()), list(dict.fromkeys(beyond)), [n for n in others if n not in origins]
-    )
+    return sorted(chosen.values()), list(dict.fromkeys(beyond))
 
 
 def _package(package: Package, has_conda_r: bool) -> Pin | str:

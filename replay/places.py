@@ -44,8 +44,9 @@ def lease_places(ref: str | None, run: Run, options: ReplayOptions, stack: ExitS
     private = [
         (scratch, "<work>"),
         (work, "<work>"),
-        *((folder, "<store>") for folder in (store, own_store) if folder),
-        *((folder, "<bundle>") for folder in (unpacked,) if folder),
+        (store, "<store>"),
+        *([(own_store, "<store>")] if own_store else []),
+        *([(unpacked, "<bundle>")] if unpacked else []),
         *((os.path.abspath(folder), OUTSIDE) for folder in (*options.from_dirs, ".")),
     ]
     here = None if _is_within(".", unpacked) else os.getcwd()

@@ -53,10 +53,9 @@ class Rebuilder:
     def rebuild(self, wanted: Pins) -> Rebuilt:
         os.makedirs(self._folder)
         self._beyond += wanted.beyond
-        conda = self._conda(wanted.of("conda")) if wanted.of("conda") else None
-        python = (
-            self._python(wanted.python, wanted.of("python")) if wanted.python or wanted.of("python") else None
-        )
+        from_conda, from_index = wanted.of("conda"), wanted.of("python")
+        conda = self._conda(from_conda) if from_conda else None
+        python = self._python(wanted.python, from_index) if wanted.python or from_index else None
         commands = names_in(os.path.dirname(python)) if python else []
         self._beyond += (
             f"{name} (of no known package)" for name in wanted.unpackaged if name not in commands
@@ -72,13 +71,9 @@ class Rebuilder:
             self._beyond.append("the Python packages (they need uv: install evidence-replay[rebuild])")
             return None
         prefix, python = f"{self._folder}/python", f"{self._folder}/python/bin/python"
-        create = [uv, "venv", "--quiet", "--no-project", "--no-python-downloads", prefix, "--python"]
-        is_ours = minor is None or sys.version.startswith(f"{minor}.")
-        if is_ours or _failure_of([*create, str(minor)]):
-            self._beyond += [] if is_ours else [f"Python {minor} (uv finds none on this host)"]
-            if failure := _failure_of([*create, sys.executable]):
-                self._beyond.append(f"the Python packages ({failure})")
-                return None
+        if failure := self._create_environment(uv, prefix, minor):
+            self._beyond.append(f"the Python packages ({failure})")
+            return None
         self._folders += installation_of(python)
         (site,) = glob("lib/python*/site-packages", root_dir=prefix)
 
@@ -94,6 +89,15 @@ class Rebuilder:
         remove(f"{prefix}/{site}/evidence")
         os.symlink(evidence.__path__[0], f"{prefix}/{site}/evidence")
         return python
+
+    def _create_environment(self, uv: str, prefix: str, minor: str | None) -> str | None:
+        """With that version of Python if this host has it, or else ours. Gives the reason if it fails."""
+        create = [uv, "venv", "--quiet", "--no-project", "--no-python-downloads", prefix, "--python"]
+        if minor and not sys.version.startswith(f"{minor}."):
+            if not _failure_of([*create, minor]):
+                return None
+            self._beyond.append(f"Python {minor} (uv finds none on this host)")
+        return _failure_of([*create, sys.executable])
 
     def _conda(self, pins: list[Pin]) -> str | None:
         micromamba = shutil.which("micromamba")

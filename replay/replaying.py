@@ -1,22 +1,23 @@
 """`evidence replay`: verify, run every node again without the cache, and say what came out the same."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from evidence.errors import Refused
-from evidence.reading.run import Run
-from evidence.records.attachments import NodeVerdict, Replay
+from evidence.records.attachments import Drift, Isolation, NodeVerdict, Replay
+from evidence.records.canonical import Digest
 from evidence.records.findings import Finding
 from evidence.store.files import remove
 from evidence.store.runs import new_id, timestamp
 from evidence.wording import count, listing
-from replay.admission import admitted_scope, harm_to_source, keep_beside, open_source, unverified, verified
+from replay.admission import admitted_scope, unverified, verified
 from replay.classes import EXIT_CODES, Shown, classify, has_diverged, is_undecided
 from replay.judging import Judging
 from replay.keeping import Keeper, KeptFile
 from replay.options import Listener, ReplayOptions
 from replay.repeating import Round, repeat
+from replay.source import Source, open_source
 from replay.workshop import Workshop
 
 
@@ -37,10 +38,13 @@ def replay(
     ref: str | None = None, options: ReplayOptions = ReplayOptions(), listener: Listener = Listener()
 ) -> ReplayReport:
     """Replay a run or a bundle. A refusal comes back as a class; a mistake in the arguments raises."""
-    with ExitStack() as stack:
-        replaying = _Replaying(ref, options, listener)
+    with ExitStack() as leases:
+        replaying = _Replaying(options, listener)
         try:
-            replaying.perform(stack)
+            with ExitStack() as reading:
+                source, present = replaying.perform(ref, reading, leases)
+            if replaying.isolation != "none":
+                replaying.findings += source.harm(present)
         except Refused as refusal:
             replaying.findings += refusal.findings
             replaying.remarks += filter(None, [refusal.fix])
@@ -50,78 +54,88 @@ def replay(
 class _Replaying:
     """Each stage sets what it has learnt, so a refusal at any point is reported with all that is known."""
 
-    def __init__(self, ref: str | None, options: ReplayOptions, listener: Listener) -> None:
+    def __init__(self, options: ReplayOptions, listener: Listener) -> None:
         self.findings: list[Finding] = []
         self.remarks: list[str] = []
-        self._ref, self._options, self._listener, self._id = ref, options, listener, new_id()
-        self._run: Run | None = None
+        self.isolation: Isolation = "none"
+        self._options, self._listener, self._id = options, listener, new_id()
+        self._source: Source | None = None
         self._is_verified = False
-        self._workshop: Workshop | None = None
-        self._judging: Judging | None = None
+        self._drift: list[Drift] = []
+        self._nodes: dict[str, NodeVerdict] = {}
+        self._mask: Callable[[str], str] = str
+        self._keeper: Keeper | None = None
 
-    def perform(self, stack: ExitStack) -> None:
-        ref, options, listener = self._ref, self._options, self._listener
-        run = self._run = open_source(ref, options, stack)
+    def perform(
+        self, ref: str | None, reading: ExitStack, leases: ExitStack
+    ) -> tuple[Source, frozenset[Digest]]:
+        """Gives what is needed to check the source again."""
+        options, listener = self._options, self._listener
+        run, self._source = open_source(ref, options, reading)
         verification = verified(run, options, listener)
         self._is_verified = True
         self.remarks += unverified(run, verification)
         scope = admitted_scope(run, verification, options)
-        workshop = self._workshop = Workshop(ref, run, verification, scope, options, listener, stack)
+        workshop = Workshop(ref, run, verification, scope, options, listener, leases)
+        self.isolation, self._drift, self._mask = (
+            workshop.protection.level,
+            workshop.drift,
+            workshop.masker.text,
+        )
+        self._nodes = dict.fromkeys(scope.nodes, NodeVerdict("not-run"))
         self.remarks += workshop.rebuilt.remarks
         if workshop.findings:
             raise Refused(workshop.findings)
         self.remarks += _remarks(workshop)
-        judging = self._judging = Judging(workshop, Keeper(f"{workshop.places.store}/replays/{self._id}"))
+        self._run_nodes(workshop)
+        return self._source, verification.present
+
+    def _run_nodes(self, workshop: Workshop) -> None:
+        keeper = self._keeper = Keeper(f"{workshop.places.store}/replays/{self._id}")
+        judging = Judging(workshop, keeper)
         try:
-            with closing(repeat(workshop, Round(list(scope.nodes), "replaying"))) as results:
+            with closing(repeat(workshop, Round(list(self._nodes), "replaying"))) as results:
                 for repeated in results:
-                    judging.add(repeated)
+                    self._nodes[repeated.node_id] = judging.verdict(repeated)
         except BaseException:
-            remove(judging.keeper.folder)
+            remove(keeper.folder)
             raise
         self.findings += judging.lacking
-        if undecided := [node_id for node_id, node in judging.verdicts.items() if is_undecided(node)]:
+        if undecided := [node_id for node_id, node in self._nodes.items() if is_undecided(node)]:
             self.remarks.append(
                 f"Shown neither to match nor to differ: {listing(undecided)}. Supply the recorded outputs "
                 "with --from DIR, or ask for a bundle that has them."
             )
-        if workshop.protection.level != "none":
-            self.findings += harm_to_source(ref, run, verification, options)
 
     def conclude(self) -> ReplayReport:
-        record, judging = self._record(), self._judging
-        if judging is None:
+        record, keeper = self._record(), self._keeper
+        if keeper is None:
             return ReplayReport(record)
-        judging.keeper.keep_record(record)
-        if self._run and not self.findings:
-            keep_beside(self._run, record)
-        return ReplayReport(record, judging.keeper.folder, judging.keeper.files, judging.keeper.logs)
+        keeper.keep_record(record)
+        if self._source and not self.findings:
+            self._source.keep_beside(record)
+        return ReplayReport(record, keeper.folder, keeper.files, keeper.logs)
 
     def _record(self) -> Replay:
-        run, workshop = self._run, self._workshop
-        mask = workshop.masker.text if workshop else str
-        in_scope = list(workshop.scope.nodes) if workshop else []
-        judged = self._judging.verdicts if self._judging else {}
-        nodes = {node_id: judged.get(node_id, NodeVerdict("not-run")) for node_id in in_scope}
-        drift = workshop.drift if workshop else []
-        is_partial = len(in_scope) < len(run.traced()) if run and workshop else False
-        is_of_failed_run = bool(run and run.manifest.status == "failed" and not self._options.nodes)
-        shown = Shown(self.findings, self._is_verified, in_scope, nodes, drift, is_of_failed_run)
+        source, nodes, mask, is_partial = self._source, self._nodes, self._mask, bool(self._options.nodes)
+        is_of_failed_run = source is not None and source.status == "failed" and not is_partial
         return Replay(
             schema="evidence-replay/1",
             id=self._id,
             finished=timestamp(),
-            run=run.id if run else None,
-            run_digest=run.digest if run else None,
-            graph_fingerprint=run.manifest.graph_fingerprint if run else None,
-            replay_class=classify(shown),
-            scope="partial" if is_partial or self._options.nodes else "full",
-            isolation=workshop.protection.level if workshop else "none",
-            drift=drift,
+            run=source.run if source else None,
+            run_digest=source.digest if source else None,
+            graph_fingerprint=source.graph_fingerprint if source else None,
+            replay_class=classify(
+                Shown(self.findings, self._is_verified, nodes, self._drift, is_of_failed_run)
+            ),
+            scope="partial" if is_partial else "full",
+            isolation=self.isolation,
+            drift=self._drift,
             nodes=nodes,
             findings=[Finding(f.code, mask(f.subject), mask(f.message)) for f in self.findings],
             remarks=list(map(mask, self.remarks)),
-            first_diverged=next((n for n in in_scope if has_diverged(nodes[n])), None),
+            first_diverged=next((node_id for node_id, node in nodes.items() if has_diverged(node)), None),
         )
 
 

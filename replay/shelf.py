@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO
 
@@ -11,6 +11,7 @@ from evidence.records.canonical import Digest
 from evidence.records.node import Entry
 from evidence.store.folder_reader import FolderReader
 from evidence.store.hashing import hash_file, hash_stream
+from verify.compare.outputs import Locate
 from verify.opening import place_of
 from verify.verification import Verification
 
@@ -19,8 +20,8 @@ class Shelf:
     def __init__(self, run: Run, verification: Verification, folder: str, *, copies_all: bool) -> None:
         """Unless `copies_all`, a payload that is a plain file already is read where it lies."""
         self.present = verification.present
-        self._run = run
         self.supplied = verification.supplied
+        self._run = run
         self._folder = folder
         self._copies_all = copies_all
         self._users: Counter[Digest] = Counter()
@@ -43,7 +44,7 @@ class Shelf:
         return f"{self._folder}/{digest}"
 
     @contextmanager
-    def locating(self, made: Mapping[Digest, str]) -> Iterator[Callable[[Entry], str | None]]:
+    def locating(self, made: Mapping[Digest, str]) -> Iterator[Locate]:
         """For comparing: finds bytes among those just `made`, or else here, checked against their digest."""
         paths, taken = dict(made), []
 

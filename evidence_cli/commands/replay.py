@@ -143,7 +143,7 @@ def _node(node_id: str, node: NodeVerdict, report: ReplayReport) -> Iterator[str
     details = [node.message] if node.message else []
     kept = [file for file in report.kept if file.node == node_id]
     if len(kept) > 1:
-        details.append(f"also different: {listing([file.path for file in kept[1:]])}")
+        details.append(f"also kept: {listing([file.path for file in kept[1:]])}")
     for file in kept[:1]:
         sides = (("recorded", file.recorded), ("replayed", file.replayed))
         details += (f"{side} copy: {_near(path)}" for side, path in sides if path)

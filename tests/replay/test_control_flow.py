@@ -1,6 +1,7 @@
 """Whatever shape a run took, its replay follows it."""
 
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -185,6 +186,7 @@ def test_an_omitted_result_with_a_new_stamp_is_shown_neither_to_match_nor_to_dif
     report = again(bundle := export(project, omit=[omitted]))
     assert (report.record.replay_class, report.exit_code) == ("incomplete-evidence", 3)
     assert verdicts(report) == {"probe": "not-compared"} and "--from DIR" in report.record.remarks[-1]
+    assert (report.kept[0].recorded, Path(report.kept[0].replayed).name) == (None, "calls.vcf.gz")
     assert (
         again(bundle, from_dirs=[str(project.root / "results")]).record.replay_class
         == "equivalent-under-rules"

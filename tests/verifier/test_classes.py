@@ -29,7 +29,7 @@ DECLARED, AMBIENT = Drift("tool tr", "1", "2", True), Drift("kernel", "1", "2", 
 
 def shown(nodes=(SAME,), codes=(), drift=()):
     verdicts = {str(number): node for number, node in enumerate(nodes)}
-    return Shown([Finding(code, "", "") for code in codes], True, list(verdicts), verdicts, drift)
+    return Shown([Finding(code, "", "") for code in codes], True, verdicts, drift)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,6 @@ def shown(nodes=(SAME,), codes=(), drift=()):
         (shown([UNDECIDED, SAME, UNRUN]), "incomplete-evidence"),
         (shown([SAME, DIFFERENT, UNRUN]), "diverged"),
         (shown([SAME, UNRUN]), "cannot-run"),
-        (shown()._replace(in_scope=["0", "forgotten"]), "cannot-run"),
         (shown([]), "cannot-run"),
         *(
             (shown([DIFFERENT], [code]), "cannot-run")

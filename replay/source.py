@@ -1,0 +1,68 @@
+"""The run or bundle that is repeated: opening it, checking it once more afterwards, and adding to it."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from evidence.errors import Refused, UsageError
+from evidence.reading.run import Run
+from evidence.records.attachments import Audit, Replay
+from evidence.records.canonical import Digest
+from evidence.records.findings import Finding
+from evidence.records.run import RunStatus
+from evidence.store.folder_reader import FolderReader
+from evidence.store.runs import attach
+from replay.options import ReplayOptions
+from verify.opening import open_run, place_of
+from verify.remembering import RememberingRun
+from verify.verification import examine
+
+
+class Source(NamedTuple):
+    """It holds none of the run's records, so that a large run is not in memory twice when it is checked."""
+
+    ref: str | None
+    folder: str | None
+    """Of a run in a store; None for a bundle."""
+    from_dirs: Sequence[str]
+    run: str
+    digest: Digest
+    graph_fingerprint: Digest
+    status: RunStatus
+
+    def harm(self, present: frozenset[Digest]) -> list[Finding]:
+        """Open and hash it all again, once steps have run. `present` are the payloads that it had."""
+        return [
+            Finding(finding.code, finding.subject, f"{finding.message}; this came about while steps ran")
+            for finding in self._changes(present)
+        ]
+
+    def _changes(self, present: frozenset[Digest]) -> Sequence[Finding]:
+        try:
+            with open_run(self.folder or self.ref, None, self.from_dirs) as again:
+                now = examine(again)
+        except Refused as refusal:
+            return refusal.findings
+        except UsageError:
+            return [Finding("missing", f"run {self.run}", "is gone")]
+        if now.ok and not (now.digest == self.digest and now.present >= present):
+            return [Finding("altered", f"run {self.run}", "is no longer what was verified")]
+        return now.findings
+
+    def keep_beside(self, record: Replay | Audit) -> bool:
+        """Only a run in a store that can be written takes attachments; a bundle is never touched."""
+        if self.folder:
+            with suppress(OSError):
+                attach(self.folder, record)
+                return True
+        return False
+
+
+def open_source(ref: str | None, options: ReplayOptions, stack: ExitStack) -> tuple[Run, Source]:
+    opened = stack.enter_context(open_run(ref, options.store, options.from_dirs))
+    place, manifest = place_of(opened), opened.manifest
+    folder = place.folder if isinstance(place, FolderReader) else None
+    source = Source(
+        ref, folder, options.from_dirs, opened.id, opened.digest, manifest.graph_fingerprint, manifest.status
+    )
+    return RememberingRun(opened.reader, opened), source
