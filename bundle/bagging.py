@@ -1,34 +1,110 @@
-"""The files that make a folder a BagIt bag (RFC 8493)."""
+"""A run as the members of a BagIt bag (RFC 8493), in the order in which they are packed."""
 
-from collections.abc import Callable, Mapping
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
+from bundle.citation import Citation
+from bundle.contents import AsExported, in_packing_order, payload_chunks
+from bundle.crate import crate_of
+from bundle.leaks import LeakSearch
+from bundle.members import Member, member_of
+from bundle.placement import place_payloads
+from bundle.readme import readme_of
+from bundle.report.page import Occasion, page_of
+from evidence.progress import Progress
+from evidence.reading.payloads import Payload, payloads
+from evidence.reading.run import Run
 from evidence.records.canonical import Digest, digest_of
+from evidence.records.node import LOGS, Entry
+from evidence.records.run import PLAN, PROVENANCE
+from verify.answers import answers_for, with_payloads
 from verify.bundles import layout
+from verify.bundles.parallel import tally
+from verify.verification import Verification
 
 DECLARATION = b"BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n"
 
 
-def tag_files(
-    listing: dict[str, Digest],
-    size: int,
-    contents: layout.Contents,
-    others: Mapping[str, bytes],
-    sign: Callable[[bytes], bytes] | None,
-) -> dict[str, bytes]:
-    """Everything outside `data/`, given the digests and the total size of what is in it."""
-    info = {
-        "Bag-Software-Agent": contents.producer,
-        "External-Identifier": f"sha256:{contents.run_digest}",
-        "Payload-Oxum": f"{size}.{len(listing)}",
-    }
-    tags = {
-        layout.DECLARATION: DECLARATION,
-        layout.CONTENTS: layout.format_contents(contents),
-        layout.INFO: "".join(f"{name}: {value}\n" for name, value in info.items()).encode(),
-        **others,
-        layout.MANIFEST: layout.format_manifest(listing),
-    }
-    tags[layout.TAG_MANIFEST] = layout.format_manifest({name: digest_of(data) for name, data in tags.items()})
+class Cargo(NamedTuple):
+    """What a bundle carries of a run."""
+
+    contents: layout.Contents
+    records: Mapping[str, Digest]
+    payloads: Mapping[Digest, Entry]
+    citation: Citation
+
+
+def bag_members(
+    whole: Run, cargo: Cargo, sign: Callable[[bytes], bytes] | None, search: LeakSearch, progress: Progress
+) -> Iterator[Member]:
+    """The documents come first, so that a large run's are let go before the archive's index grows."""
+    run = copy.copy(whole)
+    run.reader = AsExported(whole.reader, cargo.contents, cargo.records, cargo.payloads)
+    results = run.results if run.has_nodes else []
+    places = place_payloads((*results, *run.code, *run.sources), cargo.payloads)
+    tags: dict[str, Digest] = {}
+    listing: dict[str, Digest] = {}
+
+    yield _listed(layout.README, readme_of(run, cargo.contents, places, cargo.citation), tags)
+    if run.has_nodes:
+        yield _listed(layout.REPORT, _report(run, places, cargo.citation), tags)
+    size = 0
+    for member in _data(run, cargo, places, listing, search, progress):
+        size += member.size
+        yield member
+    yield _listed(layout.DECLARATION, DECLARATION, tags)
+    yield _listed(layout.CONTENTS, layout.format_contents(cargo.contents), tags)
+    yield _listed(layout.INFO, _info(cargo.contents, size, len(listing)), tags)
+    yield _listed(layout.MANIFEST, layout.format_manifest(listing), tags)
+    yield member_of(layout.TAG_MANIFEST, tag_manifest := layout.format_manifest(tags))
     if sign:
-        tags[layout.SIGNATURE] = sign(tags[layout.TAG_MANIFEST])
-    return tags
+        yield member_of(layout.SIGNATURE, sign(tag_manifest))
+
+
+def _listed(name: str, data: bytes, manifest: dict[str, Digest]) -> Member:
+    manifest[name] = digest_of(data)
+    return member_of(name, data)
+
+
+def _report(run: Run, places: Mapping[Digest, str], citation: Citation) -> bytes:
+    """It says that the payloads were hashed: the bundle comes to be only if they all are, and match."""
+    answers = with_payloads(answers_for(run, is_bundle=True), payloads(run), places, ())
+    packed = Verification([], answers=answers, present=frozenset(places))
+    return page_of(run, packed, Occasion(citation, is_bundled=True))
+
+
+def _data(
+    run: Run,
+    cargo: Cargo,
+    places: Mapping[Digest, str],
+    listing: dict[str, Digest],
+    search: LeakSearch,
+    progress: Progress,
+) -> Iterator[Member]:
+    """The crate, the records, and the payloads. Each is added to `listing`."""
+    advance = tally(progress, "packing", sum(entry.size for entry in cargo.payloads.values()))
+    yield _listed(layout.CRATE, crate_of(run, places, cargo.citation), listing)
+    for name, digest in cargo.records.items():
+        member = member_of(layout.RUN + name, run.read(name, digest))
+        listing[member.name] = digest
+        is_free_text = name.endswith((*LOGS, PLAN, PROVENANCE)) or layout.is_attachment(name)
+        yield member._replace(chunks=search.watch(member.name, member.chunks)) if is_free_text else member
+    for digest, entry in in_packing_order(cargo.payloads):
+        listing[places[digest]] = digest
+        chunks = search.watch(Payload(entry, None).subject, payload_chunks(run.reader, entry))
+        yield Member(places[digest], entry.size, _counted(chunks, advance), entry.executable)
+
+
+def _counted(chunks: Iterable[bytes], advance: Callable[[int], None]) -> Iterator[bytes]:
+    for chunk in chunks:
+        yield chunk
+        advance(len(chunk))
+
+
+def _info(contents: layout.Contents, size: int, count: int) -> bytes:
+    return (
+        f"Bag-Software-Agent: {contents.producer}\n"
+        f"External-Identifier: sha256:{contents.run_digest}\n"
+        f"Payload-Oxum: {size}.{count}\n"
+    ).encode()

@@ -39,6 +39,11 @@ def record_digests(run: Run, mode: Mode) -> dict[str, Digest]:
     return digests
 
 
+def in_packing_order(entries: Mapping[Digest, Entry]) -> list[tuple[Digest, Entry]]:
+    """From the smallest up. An archive is quickest to read in this order too."""
+    return sorted(entries.items(), key=lambda item: (item[1].size.bit_length(), item[1].path))
+
+
 def payload_chunks(reader: Reader, entry: Entry) -> Iterator[bytes]:
     """Raises, at the latest after the last chunk, unless they are the recorded bytes."""
     assert entry.sha256

@@ -53,7 +53,6 @@ def _status(succeeded: bool) -> Entity:
 class _Crate:
     def __init__(self, run: Run, places: Mapping[Digest, str]) -> None:
         self._run, self._places = run, places
-        self._has_nodes = run.reader.mode != "without-artifacts"
         self._artifacts: dict[str, Entry] = {}
         self._tools: dict[str, dict[str, Entity]] = {run.manifest.nodes[n].step: {} for n in run.traced()}
         pipeline = next((entry.sha256 for entry in run.code if entry.path == run.notes.file), None)
@@ -119,7 +118,7 @@ class _Crate:
 
     def _run_action(self) -> Iterator[Entity]:
         run = self._run
-        results = self._refer(run.results) if self._has_nodes else []
+        results = self._refer(run.results) if run.has_nodes else []
         sources = self._refer(entry for entry in run.sources if entry.role != "code")
         values = list(_values(run.notes.parameters, "parameter"))
         for value in values:
@@ -154,7 +153,7 @@ class _Crate:
             "instrument": link(_local("tool", summary.step)),
             "actionStatus": _status(summary.status != "failed"),
         }
-        if self._has_nodes:
+        if run.has_nodes:
             trace = run.trace(node_id)
             values = list(_values(trace.execution.parameters, "value", node_id))
             yield from values
@@ -164,9 +163,8 @@ class _Crate:
             action |= {"description": trace.command} if trace.command else {}
             environment = run.environment(trace)
             versions = [(tool.name, tool.version) for tool in environment.tools]
-            for program, version in versions + [
-                (found.name, found.version) for found in environment.packages
-            ]:
+            versions += [(package.name, package.version) for package in environment.packages]
+            for program, version in versions:
                 entity = {"@type": "SoftwareApplication", "name": program, "version": version}
                 self._tools[summary.step].setdefault(f"{program} {version}", entity)
         yield action | ({"error": summary.reason} if summary.reason and summary.status == "failed" else {})

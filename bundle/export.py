@@ -1,39 +1,30 @@
 """`evidence export-bundle`: pack a run for an archive, checking all that is packed."""
 
-import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, get_args
 
-from bundle.bagging import tag_files
+from bundle.bagging import Cargo, bag_members
 from bundle.citation import Citation
-from bundle.contents import LOST_PAYLOAD, AsExported, payload_chunks, record_digests
-from bundle.crate import crate_of
+from bundle.contents import LOST_PAYLOAD, record_digests
 from bundle.credit import project_citation
 from bundle.leaks import Leak, LeakSearch
-from bundle.members import Member, member_of
+from bundle.members import Member
 from bundle.packing import check_destination, pack
-from bundle.placement import place_payloads
-from bundle.readme import readme_of
-from bundle.report.page import Occasion, page_of
 from bundle.selection import Selection, select
 from evidence.errors import Refused, UsageError
 from evidence.progress import Progress, silent
 from evidence.reading.checks import check_records
-from evidence.reading.payloads import Payload, check_payloads, payloads
+from evidence.reading.payloads import Payload, check_payloads
 from evidence.reading.reader import Mode
 from evidence.reading.run import Run
-from evidence.records.canonical import Digest, Record, digest_of
+from evidence.records.canonical import Digest, Record
 from evidence.records.names import portable_name
-from evidence.records.node import LOGS
-from evidence.records.run import PLAN, PROVENANCE
 from evidence.store.folder_reader import FolderReader
 from evidence.version import VERSION
-from verify.answers import answers_for, with_payloads
 from verify.bundles import layout, sshsig
-from verify.bundles.parallel import tally
 from verify.opening import open_run, place_of
 from verify.remembering import RememberingRun
-from verify.verification import Verification, examine
+from verify.verification import examine
 
 if TYPE_CHECKING:
     from bundle.signing import Signer
@@ -101,9 +92,8 @@ def export_bundle(
         )
         records = record_digests(run, mode)
         search = LeakSearch({name for step in run.steps.values() for name in step.definition.secrets})
-        exported = copy.copy(run)
-        exported.reader = AsExported(run.reader, contents, records, selection.carried)
-        members = _members(exported, contents, records, selection, citation, signer, search, progress)
+        cargo = Cargo(contents, records, selection.carried, citation)
+        members = bag_members(run, cargo, signer.sign if signer else None, search, progress)
         if not allow_secrets:
             members = _unless_secret(members, search)
         try:
@@ -132,19 +122,6 @@ def export_bundle(
     )
 
 
-def _for_people(
-    run: Run, contents: layout.Contents, places: Mapping[Digest, str], citation: Citation
-) -> dict[str, bytes]:
-    """The documents at the top of the bundle. `run` gives out only what the bundle carries."""
-    documents = {layout.README: readme_of(run, contents, places, citation)}
-    if contents.export_mode != "without-artifacts":
-        # All that is carried has been hashed by now, as it was packed.
-        answers = with_payloads(answers_for(run, is_bundle=True), payloads(run), places, ())
-        packed = Verification([], answers=answers, present=frozenset(places))
-        documents[layout.REPORT] = page_of(run, packed, Occasion(citation, is_bundled=True))
-    return documents
-
-
 def _whole(opened: Run, mode: Mode, is_supplied: bool, progress: Progress) -> Run:
     """A store's payloads are checked as they are packed; a bundle must be intact before it is repacked."""
     held, richest_first = opened.reader.mode, get_args(Mode)
@@ -166,40 +143,6 @@ def _whole(opened: Run, mode: Mode, is_supplied: bool, progress: Progress) -> Ru
     return run
 
 
-def _members(
-    run: Run,
-    contents: layout.Contents,
-    records: Mapping[str, Digest],
-    selection: Selection,
-    citation: Citation,
-    signer: "Signer | None",
-    search: LeakSearch,
-    progress: Progress,
-) -> Iterator[Member]:
-    """Records, then payloads from the smallest up, then the tag files, which need the others' sizes."""
-    results = run.results if contents.export_mode != "without-artifacts" else []
-    places = place_payloads((*results, *run.code, *run.sources), selection.carried)
-    size = sum(entry.size for entry in selection.carried.values())
-    advance = tally(progress, "packing", size)
-    for name, digest in records.items():
-        member = member_of(layout.RUN + name, run.read(name, digest))
-        size += member.size
-        is_free_text = name.endswith((*LOGS, PLAN, PROVENANCE)) or layout.is_attachment(name)
-        yield member._replace(chunks=search.watch(member.name, member.chunks)) if is_free_text else member
-    for digest, entry in sorted(
-        selection.carried.items(), key=lambda item: (item[1].size.bit_length(), item[1].path)
-    ):
-        chunks = search.watch(Payload(entry, None).subject, payload_chunks(run.reader, entry))
-        yield Member(places[digest], entry.size, _counted(chunks, advance), entry.executable)
-    crate = crate_of(run, places, citation)
-    yield member_of(layout.CRATE, crate)
-    listing = {layout.RUN + name: digest for name, digest in records.items()}
-    listing |= {name: digest for digest, name in places.items()} | {layout.CRATE: digest_of(crate)}
-    documents = _for_people(run, contents, places, citation)
-    tags = tag_files(listing, size + len(crate), contents, documents, signer.sign if signer else None)
-    yield from (member_of(name, data) for name, data in tags.items())
-
-
 def _unless_secret(members: Iterable[Member], search: LeakSearch) -> Iterator[Member]:
     """Raises only after the last member, so that the user is told of every file."""
     yield from members
@@ -209,12 +152,6 @@ def _unless_secret(members: Iterable[Member], search: LeakSearch) -> Iterator[Me
             "nothing was written; remove the secret and run again, leave the file out with --by-reference, "
             "or add --allow-secrets if it may be published",
         )
-
-
-def _counted(chunks: Iterable[bytes], advance: Callable[[int], None]) -> Iterator[bytes]:
-    for chunk in chunks:
-        yield chunk
-        advance(len(chunk))
 
 
 def _all_damage(run: Run, selection: Selection) -> Refused | None:

@@ -31,10 +31,10 @@ _REASONS = {
 def readme_of(run: Run, contents: layout.Contents, places: Mapping[Digest, str], citation: Citation) -> bytes:
     sections = [
         _introduction(run, contents, citation),
-        _results(run, contents, places),
+        _results(run, places),
         _left_out(contents),
         _checking(contents),
-        _guide(run, contents, places),
+        _guide(run, places),
     ]
     return "\n".join(line for section in sections for line in section).encode()
 
@@ -67,7 +67,7 @@ def _introduction(run: Run, contents: layout.Contents, citation: Citation) -> It
         yield f"{_text(about)}\n"
     yield "This folder is the evidence of one run of a data analysis."
     yield _MODES[contents.export_mode]
-    if contents.export_mode != "without-artifacts":
+    if run.has_nodes:
         yield f"For an overview, open `{layout.REPORT}` in a browser."
     yield "Some files were left out on purpose; they are listed below.\n" if contents.left_out else ""
     if run.manifest.status != "succeeded":
@@ -96,8 +96,8 @@ def _where(entry: Entry, places: Mapping[Digest, str]) -> str:
     return f"not included; its SHA-256 is `{entry.sha256}`"
 
 
-def _results(run: Run, contents: layout.Contents, places: Mapping[Digest, str]) -> Iterator[str]:
-    results = [e for e in run.results if e.sha256] if contents.export_mode != "without-artifacts" else []
+def _results(run: Run, places: Mapping[Digest, str]) -> Iterator[str]:
+    results = [entry for entry in run.results if entry.sha256] if run.has_nodes else []
     if results:
         yield "## Results\n"
         rows = [
@@ -183,7 +183,7 @@ The run digest does not cover this README or the report.
 """
 
 
-def _guide(run: Run, contents: layout.Contents, places: Mapping[Digest, str]) -> Iterator[str]:
+def _guide(run: Run, places: Mapping[Digest, str]) -> Iterator[str]:
     pipeline = layout.PROJECT + run.notes.file
     start = f"; start with {_code(run.notes.file)}" if pipeline in places.values() else ""
     parts = {
@@ -193,14 +193,11 @@ def _guide(run: Run, contents: layout.Contents, places: Mapping[Digest, str]) ->
     rows = [(f"`{at}`", what) for at, what in parts.items() if any(n.startswith(at) for n in places.values())]
     nodes = "; `nodes/` has each step's command, inputs, outputs and logs"
     rows += [
-        (
-            f"`{layout.RUN}`",
-            "The run's records, in JSON" + nodes * (contents.export_mode != "without-artifacts"),
-        ),
+        (f"`{layout.RUN}`", f"The run's records, in JSON{nodes if run.has_nodes else ''}"),
         (f"`{layout.CRATE}`", "The same run described as an RO-Crate"),
         (f"`{layout.CONTENTS}`", f"The format (`{layout.VERSION}`), and what was left out on purpose"),
     ]
-    if contents.export_mode != "without-artifacts":
+    if run.has_nodes:
         rows.insert(0, (f"`{layout.REPORT}`", "The results and the steps, as a page for your browser"))
     yield "## What is where\n"
     yield from _table(("Path", "Content"), rows, 0, "")

@@ -101,7 +101,7 @@ def _referenced(run: Run, pattern: str) -> set[Digest]:
         glob = f"{OUTSIDE}/{glob.rpartition('/')[2]}"
     anywhere = [] if "/" in glob else [f"*/{glob}", f"*/{glob}/*"]
     matches = re.compile("|".join(map(translate, [glob, f"{glob}/*", *anywhere]))).match
-    entries = [*payload_entries(run), *(run.results if run.reader.mode != "without-artifacts" else ())]
+    entries = [*payload_entries(run), *(run.results if run.has_nodes else ())]
     found, owner = set(), None
     for entry in entries:
         if entry.role != "companion":

@@ -1,5 +1,6 @@
 """Where things lie in a bundle, and `bundle.json`, which says what it claims to carry."""
 
+import io
 import re
 from contextlib import suppress
 from typing import Literal
@@ -108,7 +109,9 @@ def parse_contents(data: bytes) -> Contents:
 
 def format_manifest(digests: dict[str, Digest]) -> bytes:
     """The form that both BagIt and `sha256sum -c` read."""
-    return "".join(f"{digests[name]}  {name}\n" for name in sorted(digests)).encode()
+    text = io.BytesIO()  # `join` would hold every line three times
+    text.writelines(f"{digests[name]}  {name}\n".encode() for name in sorted(digests))
+    return text.getvalue()
 
 
 def parse_manifest(data: bytes, subject: str) -> dict[str, Digest]:
