@@ -16,9 +16,9 @@ MOST_WORKERS = 8
 """The one thread that hashes the stream keeps no more than these busy, and each holds a few blocks."""
 
 
-def map_ahead(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+def map_ahead(work: Callable[[T], U], items: Iterable[T], most_workers: int = MOST_WORKERS) -> Iterator[U]:
     """Like `map`. The items are drawn, and the results given, by the calling thread and in order."""
-    workers = min(cores(), MOST_WORKERS)
+    workers = min(cores(), most_workers)
     pending: deque[Future[U]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:
