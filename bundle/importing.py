@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import get_args
 
 from bundle.checkout import Checkout, check_out, claim
-from bundle.contents import record_digests
+from bundle.contents import in_packing_order, record_digests
 from evidence.errors import Refused, UsageError
 from evidence.progress import Progress, silent
 from evidence.reading.payloads import payloads
@@ -57,12 +58,13 @@ def import_bundle(
             raise refuse("malformed", MANIFEST, f"has {opened.id[:80]!r} for a run id")
         if not verification.ok:
             raise Refused(verification.findings, "nothing was imported; get the bundle again")
-        run = RememberingRun(opened.reader, opened)
+        run = RememberingRun(opened.reader, opened)  # only now, so that what the checks parsed is let go
         records = record_digests(run, run.reader.mode)
         was_there = _holds(stores[0], run)
         if checkout:
             claim(run, checkout)
-        sizes = {d: p.entry.size for d, p in payloads(run).items() if d in verification.present}
+        present = {d: p.entry for d, p in payloads(run).items() if d in verification.present}
+        sizes = {digest: entry.size for digest, entry in in_packing_order(present)}
         advance = tally(progress, "importing", sum(sizes.values()))
 
         def unpack(target: Store) -> None:
@@ -119,14 +121,11 @@ def _add_run(run: Run, records: Mapping[str, Digest], store: Store, unpack: Call
     folder = store.runs.path(run.id)
     with store.lease() as scratch:
         earlier = FolderReader(folder, store.root) if _holds(store, run) else None
-        unpack(store)
         store.runs.begin(run.id)
-        for node_id in run.traced() if run.reader.mode != "without-artifacts" else ():
-            node = _node_folder(run, node_id)
-            store.executions.put(node, scratch.store)
-            if not store.runs.is_linked(run.id, {node_id: node.digest}):
-                files.remove(f"{folder}/{node_folder(node_id)}")
-                store.runs.link_node(run.id, node_id, node.digest)
+        with ThreadPoolExecutor(1) as pool:  # both are mostly the kernel making files, which needs no GIL
+            nodes = pool.submit(_add_nodes, run, store, scratch.store)
+            unpack(store)
+        nodes.result()
         for name, digest in records.items():
             if name != MANIFEST and not name.startswith("nodes/"):
                 _put_record(f"{folder}/{name}", run.read(name, digest), durably=earlier is not None)
@@ -136,6 +135,15 @@ def _add_run(run: Run, records: Mapping[str, Digest], store: Store, unpack: Call
             files.sync_file_system(folder)  # the run is finished already, and is about to claim more
             _put_record(f"{folder}/{IMPORTED}", encode(_account(run, earlier, store)), durably=True)
         store.runs.finish(run.id, {}, run.read(MANIFEST, run.digest))
+
+
+def _add_nodes(run: Run, store: Store, scratch: str) -> None:
+    for node_id in run.recorded():
+        node = _node_folder(run, node_id)
+        store.executions.put(node, scratch)
+        if not store.runs.is_linked(run.id, {node_id: node.digest}):
+            files.remove(f"{store.runs.path(run.id)}/{node_folder(node_id)}")
+            store.runs.link_node(run.id, node_id, node.digest)
 
 
 def _put_record(path: str, data: bytes, *, durably: bool) -> None:
