@@ -51,7 +51,7 @@ class Container(ABC, Generic[Place]):
         """A member's bytes, never more than its size. Safe to call from several threads."""
 
     def open(self, name: str) -> IO[bytes]:
-        return stream_of(self.chunks(name))
+        return io.BufferedReader(ChunkStream(self.chunks(name)))
 
     def read(self, name: str, largest: int) -> bytes | None:
         if name not in self.sizes:
@@ -62,7 +62,6 @@ class Container(ABC, Generic[Place]):
 
     def digests(self, names: Collection[str], advance: Advance) -> dict[str, Digest]:
         """Hash these members afresh. Given every member, an archive also checks all of its framing."""
-
         damage: list[Finding] = []
 
         def measure(name: str) -> Digest:
@@ -81,6 +80,10 @@ class Container(ABC, Generic[Place]):
         if damage:
             raise Refused(sorted(damage, key=str))
         return dict(zip(in_order, found, strict=True))
+
+
+def not_a_plain_file(name: str) -> Refused:
+    return refuse("unsafe", name, "is a link or a special file; a bundle holds only plain files")
 
 
 class TopFolder:
@@ -147,21 +150,29 @@ class CappedFile(io.RawIOBase):
         return data
 
 
-class _Chunks(io.RawIOBase):
+class ChunkStream(io.RawIOBase):
+    """Bytes that come in chunks, given out in pieces of any size."""
+
     def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
+        self._chunks = filter(None, chunks)
         self._rest = memoryview(b"")
+
+    def _piece(self, most: int) -> memoryview:
+        """Not a copy. It is empty only at the end."""
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        self._rest = rest[most:]
+        return rest[:most]
+
+    def take(self, size: int) -> Iterator[memoryview]:
+        while size and (piece := self._piece(size)):
+            size -= len(piece)
+            yield piece
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        self._rest = self._rest or memoryview(next(filter(None, self._chunks), b""))
         target = memoryview(buffer)
-        taken, self._rest = self._rest[: len(target)], self._rest[len(target) :]
-        target[: len(taken)] = taken
-        return len(taken)
-
-
-def stream_of(chunks: Iterator[bytes]) -> IO[bytes]:
-    return io.BufferedReader(_Chunks(chunks))
+        piece = self._piece(len(target))
+        target[: len(piece)] = piece
+        return len(piece)

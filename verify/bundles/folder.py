@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from evidence.reading.run import refuse
 from evidence.store.hashing import CHUNK
-from verify.bundles.container import Container
+from verify.bundles.container import Container, not_a_plain_file
 
 
 class Folder(Container[str]):
@@ -33,4 +33,4 @@ def _files_in(top: str) -> Iterator[tuple[str, int, str]]:
             elif entry.is_dir(follow_symlinks=False):
                 folders.append((entry.path, f"{name}/"))
             else:
-                raise refuse("unsafe", name, "is a link or a special file; a bundle holds only plain files")
+                raise not_a_plain_file(name)

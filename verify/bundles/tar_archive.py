@@ -12,7 +12,16 @@ from evidence.reading.run import refuse
 from evidence.records.canonical import Digest, decode
 from verify.bundles import frames as zstd
 from verify.bundles import tar_format as tar
-from verify.bundles.container import LARGEST_LISTING, Advance, CappedFile, Container, SharedFile, TopFolder
+from verify.bundles.container import (
+    LARGEST_LISTING,
+    Advance,
+    CappedFile,
+    ChunkStream,
+    Container,
+    SharedFile,
+    TopFolder,
+    not_a_plain_file,
+)
 from verify.bundles.parallel import map_ahead
 
 LARGEST_HEADER = 1 << 16
@@ -39,7 +48,7 @@ class IndexedTarArchive(TarArchive):
 
     def _sweep(self, advance: Advance) -> Iterator[Digest]:
         """One pass, which also proves that tar would unpack just what the index says."""
-        stream, position, size = _Cursor(self._whole_frames(advance)), 0, 0
+        stream, position, size = ChunkStream(self._whole_frames(advance)), 0, 0
         for member in self._index.members:
             lead = tar.padding(size) + tar.header(
                 self._index.top, member.name, member.size, member.executable
@@ -67,20 +76,6 @@ class IndexedTarArchive(TarArchive):
         hit = [name for name, at in self._places.items() if at < end and at + self.sizes[name] > start]
         where = f"the part that holds {wording.listing(hit)}" if hit else "a part of it"
         return refuse("altered", self.label, f"is damaged: {where} does not decompress")
-
-
-class _Cursor:
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
-        self._rest = memoryview(b"")
-
-    def take(self, size: int) -> Iterator[memoryview]:
-        while size > len(self._rest):
-            yield self._rest
-            size -= len(self._rest)
-            self._rest = memoryview(next(self._chunks))
-        piece, self._rest = self._rest[:size], self._rest[size:]
-        yield piece
 
 
 def open_tar(source: IO[bytes], label: str, cleanup: ExitStack) -> TarArchive:
@@ -131,9 +126,7 @@ def _scanned_files(frames: zstd.Frames) -> Iterator[tuple[str, int, int]]:
                         raise refuse("truncated", name, "is cut short")
                     yield name, info.size, info.offset_data
                 elif not info.isdir() or info.size:
-                    raise refuse(
-                        "unsafe", name, "is a link or a special file; a bundle holds only plain files"
-                    )
+                    raise not_a_plain_file(name)
             end = archive.offset
     except (tarfile.TarError, ValueError, IndexError, OverflowError, OSError, RecursionError) as error:
         raise refuse("malformed", label, f"is cut short, or holds no valid tar archive ({error})") from None

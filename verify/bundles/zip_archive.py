@@ -14,7 +14,15 @@ from isal import isal_zlib
 
 from evidence.reading.run import refuse
 from evidence.records.canonical import Digest
-from verify.bundles.container import LARGEST_LISTING, Advance, CappedFile, Container, SharedFile, TopFolder
+from verify.bundles.container import (
+    LARGEST_LISTING,
+    Advance,
+    CappedFile,
+    Container,
+    SharedFile,
+    TopFolder,
+    not_a_plain_file,
+)
 
 MAGIC = b"PK\x03\x04"
 LOCAL_HEADER = struct.Struct("<4sHHHHHIIIHH")
@@ -49,7 +57,7 @@ class ZipArchive(Container[_Place]):
             is_folder = path.endswith("/")
             name = top.below(path, is_folder=is_folder)
             if stat.S_IFMT(info.external_attr >> 16) not in (0, stat.S_IFDIR if is_folder else stat.S_IFREG):
-                raise refuse("unsafe", name, "is a link or a special file; a bundle holds only plain files")
+                raise not_a_plain_file(name)
             if info.flag_bits & _ENCRYPTED or info.compress_type not in (0, zipfile.ZIP_DEFLATED):
                 raise refuse("unsupported", name, "is encrypted, or packed by a method other than deflate")
             if info.extra and _other_names(info.extra) - {path.encode()}:
