@@ -30,7 +30,7 @@ class Checkout(Record, frozen=True):
     absent: list[str]
     """Code and sources that the bundle does not carry."""
     withheld: list[str]
-    """Paths that it would not be safe to write."""
+    """Paths that it would not be safe to write, or that another file has taken."""
 
 
 def _staging(run: Run, folder: str) -> str:
@@ -49,15 +49,16 @@ def claim(run: Run, folder: str) -> None:
 def check_out(run: Run, folder: str) -> Checkout:
     """`folder` must have been claimed. What an earlier attempt put there is whole, and stays."""
     named = payloads(run)
-    results = run.results if run.reader.mode != "without-artifacts" else []
+    results = run.results if run.has_nodes else []
     entries: dict[str, Entry] = {}
     absent, withheld = [], []
-    for entry in (*run.sources, *results):
+    for entry in sorted((*run.sources, *results), key=lambda entry: entry.path.startswith(OUTSIDE)):
         path = re.sub(f"^{OUTSIDE}/", f"{OUTSIDE_FOLDER}/", entry.path)
         if _TRUSTED_FOLDER.search(path) or (os.name == "nt" and not is_portable(path)):
             withheld.append(entry.path)
         elif not entry.sha256 or (entry.sha256 in named and named[entry.sha256].absence is None):
-            entries.setdefault(path, entry)
+            if entries.setdefault(path, entry).sha256 != entry.sha256:
+                withheld.append(entry.path)
         elif entry.node_id is None:
             absent.append(entry.path)
     members = [

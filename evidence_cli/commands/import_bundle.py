@@ -42,7 +42,7 @@ def _checked_out(checkout: Checkout) -> Iterator[str]:
     remarks = {
         "Not in the bundle": checkout.absent,
         "From outside the author's project, so point the pipeline at them": checkout.outside,
-        "Not written, as they would not be safe here": checkout.withheld,
+        "Not written, as their paths are unsafe or taken": checkout.withheld,
     }
     yield from (f"  {remark}: {wording.listing(paths)}" for remark, paths in remarks.items() if paths)
     if checkout.pipeline not in checkout.absent:

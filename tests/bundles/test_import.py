@@ -96,6 +96,25 @@ def test_a_checkout_plants_no_git_hooks(project, tmp_path):
     assert not (tmp_path / "c/.git").exists()
 
 
+def test_a_checkout_names_a_file_whose_path_another_has_taken(project, tmp_path):
+    project.write("outside/far.txt", "near")
+    (tmp_path / "far.txt").write_text("far")
+    project.pipeline(f"""
+        @ev.step()
+        def join(a: File, b: File) -> File:
+            return ev.sh("cat {{a}} {{b}} > {{out}}")
+
+        @ev.pipeline
+        def main():
+            join(File("outside/far.txt"), File("{tmp_path}/far.txt"))
+    """)
+    project.run()
+    export(project, tmp_path / "b.zip")
+    checkout = imported(project, tmp_path / "b.zip", checkout=str(tmp_path / "c")).checkout
+    assert (checkout.withheld, checkout.outside) == (["<outside>/far.txt"], [])
+    assert (tmp_path / "c/outside/far.txt").read_text() == "near"
+
+
 def test_damaged_and_hostile_bundles_import_nothing(finished, project, out):
     export(finished, out)
     files = files_of(out)
