@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 
 from evidence.definition.data import Mask, Survey, survey
 from evidence.definition.location import Namespace, is_project_file, loaded_modules, project_path
@@ -46,7 +45,8 @@ class Project:
     def installed_source(self, filename: str, namespace: Namespace) -> SourceFile:
         path = f"{INSTALLED}{namespace.get('__name__', '').replace('.', '/')}.py"
         if path not in self._sources:
-            content = Path(filename).read_bytes()
+            with open(filename, "rb") as file:
+                content = file.read()
             self._sources[path] = SourceFile(path, content, namespace, namespace.get("__package__") or "")
         return self._sources[path]
 

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from evidence.definition.location import is_library_file, is_step, namespace_of
 
-_BOOKKEEPING = re.compile(r"_\w+_|_abc_impl|_is_protocol|_is_runtime_protocol")
+_BOOKKEEPING = r"_\w+_|_abc_impl|_is_protocol|_is_runtime_protocol"
 _SHARED_GENERATORS = (("random", "_inst"), ("numpy.random.mtrand", "_rand"))
 
 
@@ -101,7 +101,7 @@ def _function_members(function: FunctionType) -> list[object]:
         if "__wrapped__" in vars(function):
             return [vars(function)["__wrapped__"]]
         return [cells(function)] if "<locals>" in code.co_qualname else []
-    attributes = {name: item for name, item in vars(function).items() if not _BOOKKEEPING.fullmatch(name)}
+    attributes = {name: item for name, item in vars(function).items() if not re.fullmatch(_BOOKKEEPING, name)}
     without_source = [code] if code.co_filename.startswith("<") else []
     return [function.__defaults__, function.__kwdefaults__, cells(function), attributes, *without_source]
 
@@ -117,7 +117,7 @@ def _class_members(kind: type) -> Iterator[object]:
         if isinstance(function, FunctionType):
             if is_users(function) and not function.__code__.co_filename.startswith("<"):
                 yield (name, function)
-        elif not _BOOKKEEPING.fullmatch(name) and not hasattr(type(member), "__get__"):
+        elif not re.fullmatch(_BOOKKEEPING, name) and not hasattr(type(member), "__get__"):
             yield (name, member)
 
 

@@ -11,8 +11,8 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 # pandas and statsmodels look names up for their caller: `query("p < @ALPHA")`, `ols("y ~ scale(x)")`.
-_QUERY_NAME = re.compile(r"(?<![\w@])@(\w+)")
-_FORMULA = re.compile(r"[\w)]\s?~\s?[\w(-]")
+_QUERY_NAME = r"(?<![\w@])@(\w+)"
+_FORMULA = r"[\w)]\s?~\s?[\w(-]"
 
 
 class Import(NamedTuple):
@@ -141,8 +141,8 @@ class Uses:
         if text.startswith(("/", "~/")):
             self.paths.add(text)
         if "@" in text:
-            scope.read.update(_QUERY_NAME.findall(text))
-        if "~" in text and _FORMULA.search(text):
+            scope.read.update(re.findall(_QUERY_NAME, text))
+        if "~" in text and re.search(_FORMULA, text):
             scope.read.update(re.findall(r"\w+", text))
 
     def _note(self, node: ast.AST, scope: _Scope) -> None:

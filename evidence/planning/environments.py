@@ -15,7 +15,6 @@ from evidence.privacy import full_masker, unmask
 from evidence.records.canonical import Digest, digest_of, fingerprint
 from evidence.records.environment import Environment, Variable
 from evidence.records.plan import Node, Step, StepNotes
-from evidence.shell.commands import survey
 from evidence.store.memo import Memo
 from evidence.toolchain.toolchain import Toolchain
 from evidence.wording import listing
@@ -66,7 +65,7 @@ class Environments:
         commands = [
             unmask(text, self._project) for text in filter(None, [definition.template, *notes.templates])
         ]
-        called = [name for command in commands for name in survey(command).programs]
+        called = [name for command in commands for name in toolchain.programs(command)]
         # A relative path is a script in the step's own folder, which its inputs already cover.
         programs = list(dict.fromkeys(n for n in (*definition.tools, *called) if "/" not in n or n[0] == "/"))
         tools = {name: toolchain.tool(name) for name in programs}

@@ -2,11 +2,14 @@
 
 import shutil
 import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from evidence.planning.preparation import Prepared
 from evidence.privacy import Masker, full_masker, mask_location, without_credentials
 from evidence.records.canonical import Digest
-from evidence.records.environment import CONTRACT, POLICY
+from evidence.records.environment import CONTRACT, POLICY, Origin
 from evidence.records.run import Git, Provenance
 from evidence.running.options import RunOptions
 from evidence.running.privacy import private_folders, secret_names
@@ -17,12 +20,6 @@ from evidence.version import VERSION
 def provenance_of(prepared: Prepared, options: RunOptions, planner: Digest, execution: Digest) -> Provenance:
     project, steps = prepared.project.root, prepared.steps.values()
     masker = full_masker(project, private_folders(prepared, options), secret_names(prepared))
-    origins = {}
-    for toolchain in {step.toolchain for step in steps}:
-        names = [
-            tool.name for step in steps if step.toolchain is toolchain for tool in step.environment.tools
-        ]
-        origins.update(toolchain.origins(names))
     return Provenance(
         schema="evidence-provenance/1",
         product="evidence-replay",
@@ -36,8 +33,32 @@ def provenance_of(prepared: Prepared, options: RunOptions, planner: Digest, exec
         contract=CONTRACT,
         policy=POLICY,
         environments={step.environment_fingerprint: step.environment for step in steps},
-        origins=origins,
+        origins=_origins(prepared),
     )
+
+
+@contextmanager
+def looking_ahead(prepared: Prepared) -> Iterator[None]:
+    """Ask the package manager while the steps run. The toolchains keep its answers."""
+
+    def ask() -> None:
+        with suppress(OSError):  # it is asked again, where that can be reported
+            _origins(prepared)
+
+    asking = threading.Thread(target=ask)
+    asking.start()
+    try:
+        yield
+    finally:
+        asking.join()
+
+
+def _origins(prepared: Prepared) -> dict[str, Origin]:
+    steps, origins = prepared.steps.values(), {}
+    for toolchain in {step.toolchain for step in steps}:
+        tools = (tool for step in steps if step.toolchain is toolchain for tool in step.environment.tools)
+        origins.update(toolchain.origins(tool.name for tool in tools))
+    return origins
 
 
 def _public(word: str, project: str) -> str:

@@ -15,6 +15,7 @@ from evidence.planning.preparation import Prepared
 from evidence.planning.sources import CODE
 from evidence.running.options import RunOptions
 from evidence.running.privacy import private_folders, secret_names
+from evidence.running.provenance import looking_ahead
 from evidence.store import leases
 from evidence.toolchain.toolchain import Toolchain
 
@@ -33,6 +34,7 @@ def open_venue(
     def toolchain(job: Job) -> Toolchain:
         return prepared.steps[job.step.definition.name].toolchain
 
+    stack.enter_context(looking_ahead(prepared))
     store, work = prepared.store, scratch
     if options.work_dir and not options.slurm:
         work = stack.enter_context(leases.lease(f"{os.path.abspath(options.work_dir)}/evidence-work"))

@@ -17,8 +17,8 @@ _BUILTINS = frozenset(
     trap true type typeset ulimit umask unalias unset wait""".split()  # noqa: SIM905
 )
 _NAME_THEIR_VARIABLES = frozenset({"declare", "export", "local", "readonly", "typeset", "unset"})
-_PATH = re.compile(r"(?:-[A-Za-z]|[\w.-]+=)?(~?/[^\n]+)")
-_PROGRAM = re.compile(r"[^-\s*?{}][^\n*?{}]*")
+_PATH = r"(?:-[A-Za-z]|[\w.-]+=)?(~?/[^\n]+)"
+_PROGRAM = r"[^-\s*?{}][^\n*?{}]*"
 
 
 class Survey(NamedTuple):
@@ -28,8 +28,6 @@ class Survey(NamedTuple):
     """The words that start a command, bar builtins, keywords, functions and words that hold expansions."""
     paths: list[str]
     """Literal text that looks like an absolute or `~/` path. So does sed's `/x/d`: see whether it exists."""
-    words: list[str]
-    """Every literal word, without its quotes."""
 
 
 class Script:
@@ -79,7 +77,9 @@ class Script:
         first_words = dict.fromkeys(command.words[0] for command in commands)
         own = _BUILTINS | self.functions | (KEYWORDS - {"time"})
         return [
-            word for word in first_words if is_literal(word) and word not in own and _PROGRAM.fullmatch(word)
+            word
+            for word in first_words
+            if is_literal(word) and word not in own and re.fullmatch(_PROGRAM, word)
         ]
 
 
@@ -99,5 +99,5 @@ def survey(script: str) -> Survey:
     """Survey a script or a template, whose placeholders count as unknown words."""
     found = Script(mark(script).text)
     words = [word for word in dict.fromkeys(found.words) if word and is_literal(word)]
-    paths = dict.fromkeys(path[1] for word in words if (path := _PATH.fullmatch(word)))
-    return Survey(found.programs(found.commands), list(paths), words)
+    paths = dict.fromkeys(path[1] for word in words if (path := re.fullmatch(_PATH, word)))
+    return Survey(found.programs(found.commands), list(paths))

@@ -1,16 +1,15 @@
 """Programs whose arguments are another command (`xargs`, `timeout`) or a script (`bash -c`, `eval`)."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from evidence.shell.syntax import is_literal
+from evidence.shell.syntax import compiled, is_literal
 
 SHELLS = frozenset({"bash", "sh", "dash", "ksh", "zsh"})
 
-_SCRIPT_OPTION = re.compile(r"-[a-zA-Z]*c[a-zA-Z]*")
-_SHELL_OPTION_WITH_VALUE = re.compile(r"[-+][a-zA-Z]*[oO]|--rcfile|--init-file")
+_SCRIPT_OPTION = r"-[a-zA-Z]*c[a-zA-Z]*"
+_SHELL_OPTION_WITH_VALUE = r"[-+][a-zA-Z]*[oO]|--rcfile|--init-file"
 _FIND_ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
 _REMOTE_SHELLS = frozenset({"ssh", "su", "watch"})
 
@@ -80,7 +79,7 @@ def inline_script(words: Sequence[str]) -> str | None:
         return " ".join(_before_inputs(_after_options(words, _LAUNCHERS[name])))
     if name in SHELLS:
         options, operands = shell_arguments(words)
-        if operands and any(map(_SCRIPT_OPTION.fullmatch, options)):
+        if operands and any(map(compiled(_SCRIPT_OPTION).fullmatch, options)):
             return operands[0]
     return None
 
@@ -93,7 +92,7 @@ def shell_arguments(words: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]
     """A shell's options, and its operands."""
     at = 1
     while at < len(words) and words[at].startswith(("-", "+")):
-        at += 2 if _SHELL_OPTION_WITH_VALUE.fullmatch(words[at]) else 1
+        at += 2 if compiled(_SHELL_OPTION_WITH_VALUE).fullmatch(words[at]) else 1
     return words[1:at], words[at:]
 
 
@@ -124,5 +123,5 @@ def possible_scripts(words: Sequence[str]) -> Sequence[str]:
 
 
 def _after_script_option(words: Sequence[str]) -> Sequence[str]:
-    at = next((at for at, word in enumerate(words) if _SCRIPT_OPTION.fullmatch(word)), len(words))
+    at = next((at for at, word in enumerate(words) if compiled(_SCRIPT_OPTION).fullmatch(word)), len(words))
     return words[at + 1 : at + 2]

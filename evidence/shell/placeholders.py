@@ -3,14 +3,14 @@
 import re
 from typing import NamedTuple
 
-from evidence.shell.syntax import END, SLOT
+from evidence.shell.syntax import END, EXPANSION, SLOT
 
 Field = tuple[str, ...]
 
 _NAME = r"[^\W\d]\w*+(?>(?:\.\w++)*)"
-_PLACEHOLDER = re.compile(rf"(?<!\$)\{{({_NAME})\}}")
-_BRACES = re.compile(rf"\{{(\{{{_NAME}\}})\}}|{_PLACEHOLDER.pattern}")
-_MARKS = re.compile("[\ud800-\ud802]")
+_PLACEHOLDER = rf"(?<!\$)\{{({_NAME})\}}"
+_BRACES = re.compile(rf"\{{(\{{{_NAME}\}})\}}|{_PLACEHOLDER}")
+_WITHOUT_MARKS = dict.fromkeys(map(ord, (SLOT, EXPANSION, END)), "\ufffd")
 
 
 class Marked(NamedTuple):
@@ -28,8 +28,8 @@ def mark(template: str) -> Marked:
         fields.append(tuple(braces[2].split(".")))
         return f"{SLOT}{len(fields) - 1}{END}"
 
-    return Marked(_BRACES.sub(replace, _MARKS.sub("\ufffd", template)), fields)
+    return Marked(_BRACES.sub(replace, template.translate(_WITHOUT_MARKS)), fields)
 
 
 def escape(text: str) -> str:
-    return _PLACEHOLDER.sub(r"{\g<0>}", text)
+    return re.sub(_PLACEHOLDER, r"{\g<0>}", text)

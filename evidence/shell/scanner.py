@@ -3,24 +3,33 @@
 It does not check syntax: that is left to bash. Text that is never closed is noted, and read to its end.
 """
 
-import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from evidence.shell.syntax import ASSIGNMENT, KEYWORDS, Command, Hazard, Place, Scan, deeper, slots_in
+from evidence.shell.syntax import (
+    ASSIGNMENT,
+    KEYWORDS,
+    Command,
+    Hazard,
+    Place,
+    Scan,
+    compiled,
+    deeper,
+    slots_in,
+)
 from evidence.shell.words import WordReader
 
-_BLANKS = re.compile(r"(?:[ \t]|\\\n)+")
-_COMMENT = re.compile(r"#[^\n]*")
-_LINE = re.compile(r"[^\n]*\n?")
-_JOINED_LINE = re.compile(r"(?>(?:[^\n\\]|\\.?)*)\n?", re.S)
-_REDIRECTION = re.compile(r"(?:[0-9]*+|\{\w++\})(?:<<<|<<-|<<|<>|<&|>&|>>|>\||[<>](?!\())|&>>?")
-_END_OF_CASE = re.compile(r";;&|;;|;&")
-_SEPARATOR = re.compile(r"[;&|]")
-_TEST_OPERATOR = re.compile(r"[;&|()]|[<>](?!\()")
-_NO_PARAMETERS = re.compile(r"\([ \t]*\)")
-_RESERVED = re.compile(r"(?:[a-z]+|[!{}]|\[\[)(?![^ \t\n;&|<>()])")
-_TIME_OPTION = re.compile(r"[ \t]+-p\b")
+_BLANKS = r"(?:[ \t]|\\\n)+"
+_COMMENT = r"#[^\n]*"
+_LINE = r"[^\n]*\n?"
+_JOINED_LINE = r"(?s)(?>(?:[^\n\\]|\\.?)*)\n?"
+_REDIRECTION = r"(?:[0-9]*+|\{\w++\})(?:<<<|<<-|<<|<>|<&|>&|>>|>\||[<>](?!\())|&>>?"
+_END_OF_CASE = r";;&|;;|;&"
+_SEPARATOR = r"[;&|]"
+_TEST_OPERATOR = r"[;&|()]|[<>](?!\()"
+_NO_PARAMETERS = r"\([ \t]*\)"
+_RESERVED = r"(?:[a-z]+|[!{}]|\[\[)(?![^ \t\n;&|<>()])"
+_TIME_OPTION = r"[ \t]+-p\b"
 _DECLARATIONS = frozenset({"declare", "export", "local", "readonly", "typeset"})
 _ARITHMETIC_TESTS = frozenset({"-eq", "-ne", "-lt", "-le", "-gt", "-ge"})
 
@@ -82,7 +91,7 @@ class _Scanner(WordReader):
                 self._document_body(document)
 
     def _keyword(self) -> bool:
-        match = _RESERVED.match(self.text, self.at)
+        match = compiled(_RESERVED).match(self.text, self.at)
         if not match or match[0] not in KEYWORDS:
             return False
         self.at = match.end()
@@ -113,7 +122,7 @@ class _Scanner(WordReader):
 
     def _case_patterns(self) -> None:
         while self._more() and not self.skip(")"):
-            if (reserved := _RESERVED.match(self.text, self.at)) and reserved[0] == "esac":
+            if (reserved := compiled(_RESERVED).match(self.text, self.at)) and reserved[0] == "esac":
                 return
             if not self.take(_TEST_OPERATOR):
                 self.word(Place.PATTERN)

@@ -6,6 +6,7 @@ which no script can hold: a placeholder by its number, an expansion by its varia
 
 import re
 from enum import Enum, auto
+from functools import cache
 from typing import NamedTuple
 
 from evidence.errors import StepDefinitionError
@@ -14,7 +15,6 @@ MAX_NESTING = 64
 
 SLOT, EXPANSION, END = "\ud800", "\ud801", "\ud802"
 SLOTS = re.compile(f"{SLOT}([0-9]+){END}")
-EXPANSIONS = re.compile(f"{EXPANSION}(\\w*){END}")
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\[[^\]]*\])?\+?=")
 KEYWORDS = frozenset(
     {"!", "[[", "]]", "{", "}", "case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for"}
@@ -79,6 +79,12 @@ class Scan:
 
     def restrict(self, text: str, hazard: Hazard) -> None:
         self.hazards += [(slot, hazard) for slot in slots_in(text)]
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """Compiling every pattern at import would take longer than reading a pipeline's commands does."""
+    return re.compile(pattern)
 
 
 def slots_in(text: str) -> list[int]:

@@ -16,9 +16,9 @@ MAX_TEMPLATE_LENGTH = 1_000_000
 MAX_SHELLS = 4
 """How many shells may parse one value in turn. Each can make it five times as long."""
 
-_NOT_TEXT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+_NOT_TEXT = "[\0\ud800-\udc7f\udd00-\udfff]"
 # Bash marks its own quoting with \x01 and \x7f, and in some places adds to those that it is given.
-_NOT_IN_VALUES = re.compile(f"[\x01\x7f]|{_NOT_TEXT.pattern}")
+_NOT_IN_VALUES = f"[\x01\x7f]|{_NOT_TEXT}"
 
 
 class _Slot:
@@ -47,7 +47,7 @@ class _Slot:
                     problem = f"{self._name} stands {limit.where}, where {brief(item)} would not stay text"
                     raise self._refusal(problem, limit)
         text = self._quote(value) if isinstance(value, str) else quote_items(value, self._place)
-        if not text.isprintable() and (found := _NOT_IN_VALUES.search(text)):
+        if not text.isprintable() and (found := re.search(_NOT_IN_VALUES, text)):
             raise StepDefinitionError(
                 f"{self._name} holds {found[0]!r}, which bash cannot pass on intact",
                 "pass the data in a file",
@@ -109,7 +109,7 @@ def _check_text(text: str) -> None:
             f"the command is longer than {MAX_TEMPLATE_LENGTH:,} characters",
             "move it to a script and name that in files=",
         )
-    if found := _NOT_TEXT.search(text):
+    if (not text.isascii() or "\0" in text) and (found := re.search(_NOT_TEXT, text)):
         raise StepDefinitionError(
             f"the command holds {found[0]!r}, which bash cannot read", 'write it as a raw string: r"…"'
         )

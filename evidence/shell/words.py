@@ -3,24 +3,22 @@
 import re
 from abc import ABC, abstractmethod
 
-from evidence.shell.syntax import END, EXPANSION, SLOT, SLOTS, Hazard, Place, Scan, deeper
+from evidence.shell.syntax import END, EXPANSION, SLOT, SLOTS, Hazard, Place, Scan, compiled, deeper
 
-_BARE = re.compile(f"[^ \t\n;&|<>()'\"\\\\$`{SLOT}]+")
-_IN_DOUBLE_QUOTES = re.compile(r'[^"\\$`]+')
-_IN_DOCUMENT = re.compile(r"[^\\$`]+")
-_IN_BRACKETS = re.compile(r"""[^(){}\[\]'"\\$`]+""")
-_IN_SINGLE_QUOTES = re.compile(r"[^']*")
-_IN_DOLLAR_QUOTES = re.compile(r"(?>(?:[^'\\]|\\.)*)", re.S)
-_IN_BACKTICKS = re.compile(r"(?>(?:[^`\\]|\\.)*)", re.S)
-_DOLLAR_ESCAPE = re.compile(
-    r"\\(x[0-9a-fA-F]?|u[0-9a-fA-F]{0,3}|U[0-9a-fA-F]{0,7}|[0-7]{1,2}|c|)(?=\ud800)|\\(.)", re.S
-)
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!-]")
-_PARAMETER = re.compile(r"[#!]?(?:\w+|[@*#?$!-])?")
-_DEFAULT_OPERATOR = re.compile(r":?[-=+?]")
-_CONTINUATIONS = re.compile(r"(?:\\\n)*")
-_BEFORE_OPERATOR = re.compile(f"(?:[0-9]|{SLOTS.pattern}){{0,16}}[<>~(]")
-_PARENTHESES = re.compile(r"""[()]|\\.|'[^']*'|"[^"]*\"""", re.S)
+_BARE = f"[^ \t\n;&|<>()'\"\\\\$`{SLOT}]+"
+_IN_DOUBLE_QUOTES = r'[^"\\$`]+'
+_IN_DOCUMENT = r"[^\\$`]+"
+_IN_BRACKETS = r"""[^(){}\[\]'"\\$`]+"""
+_IN_SINGLE_QUOTES = r"[^']*"
+_IN_DOLLAR_QUOTES = r"(?s)(?>(?:[^'\\]|\\.)*)"
+_IN_BACKTICKS = r"(?s)(?>(?:[^`\\]|\\.)*)"
+_DOLLAR_ESCAPE = r"(?s)\\(x[0-9a-fA-F]?|u[0-9a-fA-F]{0,3}|U[0-9a-fA-F]{0,7}|[0-7]{1,2}|c|)(?=\ud800)|\\(.)"
+_VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!-]"
+_PARAMETER = r"[#!]?(?:\w+|[@*#?$!-])?"
+_DEFAULT_OPERATOR = r":?[-=+?]"
+_CONTINUATIONS = r"(?:\\\n)*"
+_BEFORE_OPERATOR = f"(?:[0-9]|{SLOTS.pattern}){{0,16}}[<>~(]"
+_PARENTHESES = r"""(?s)[()]|\\.|'[^']*'|"[^"]*\""""
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 _WORD_ENDS = ("", " ", "\t", "\n", ";", "&", "|", ")")
 
@@ -40,8 +38,8 @@ class WordReader(ABC):
     def commands(self, closer: str = "") -> None:
         """Read commands up to the closer, or to the end."""
 
-    def take(self, pattern: re.Pattern[str]) -> str:
-        if match := pattern.match(self.text, self.at):
+    def take(self, pattern: str) -> str:
+        if match := compiled(pattern).match(self.text, self.at):
             self.at = match.end()
             return match[0]
         return ""
@@ -65,7 +63,7 @@ class WordReader(ABC):
         while True:
             if text := self.take(_BARE):
                 in_pattern = in_pattern or "{" in text or "[" in text
-            elif text := self.take(SLOTS):
+            elif text := self.take(SLOTS.pattern):
                 self.found.place(text, self._bare_place(Place.PATTERN if in_pattern else place, parts))
             elif self.skip("'"):
                 text = self._single_quotes()
@@ -85,7 +83,7 @@ class WordReader(ABC):
             parts.append(text)
 
     def _bare_place(self, place: Place, before: list[str]) -> Place:
-        if _BEFORE_OPERATOR.match(self.text, self.at) or (before and before[-1].endswith("~")):
+        if compiled(_BEFORE_OPERATOR).match(self.text, self.at) or (before and before[-1].endswith("~")):
             return Place.BESIDE_OPERATOR
         if place is Place.WORDS and (before or self.peek() not in _WORD_ENDS):
             return Place.PART_OF_WORD
@@ -108,7 +106,7 @@ class WordReader(ABC):
                 return ""
             return {"n": "\n", "t": "\t", "\\": "\\", "'": "'", '"': '"'}.get(letter, EXPANSION + END)
 
-        return _DOLLAR_ESCAPE.sub(decode, text)
+        return compiled(_DOLLAR_ESCAPE).sub(decode, text)
 
     def _double_quotes(self) -> str:
         text = self._expanded(_IN_DOUBLE_QUOTES, Place.DOUBLE_QUOTES, '\\$`"')
@@ -119,7 +117,7 @@ class WordReader(ABC):
         """Read the whole text as the body of a here-document that bash expands."""
         return self._expanded(_IN_DOCUMENT, Place.HERE_DOCUMENT, "\\$`")
 
-    def _expanded(self, ordinary: re.Pattern[str], place: Place, escapable: str) -> str:
+    def _expanded(self, ordinary: str, place: Place, escapable: str) -> str:
         parts: list[str] = []
         while True:
             if text := self.take(ordinary):
@@ -134,7 +132,7 @@ class WordReader(ABC):
 
     def _escape(self, escapable: str | None) -> str:
         """What follows a backslash, which outside quotes escapes anything."""
-        if text := self.take(SLOTS):
+        if text := self.take(SLOTS.pattern):
             self.found.place(text, Place.VERBATIM)
             self.found.restrict(text, Hazard.BACKSLASH)
         elif self.skip("\n"):
@@ -192,7 +190,7 @@ class WordReader(ABC):
         if not self.text.startswith("((", self.at):
             return False
         level = 0
-        for token in _PARENTHESES.finditer(self.text, self.at + 1):
+        for token in compiled(_PARENTHESES).finditer(self.text, self.at + 1):
             level += (token[0] == "(") - (token[0] == ")")
             deeper(level)
             if level == 0:

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from evidence.toolchain.probe import Probe
 
 TIMEOUT_SECONDS = 120
 MAX_REPLY_BYTES = 1 << 20
+
+_GLANCE_SECONDS = 0.05
 
 
 class Reply(NamedTuple):
@@ -60,17 +63,23 @@ def _text(file: int, most_bytes: int) -> str:
 
 
 def _wait(process: subprocess.Popen[bytes], seconds: float, outputs: list[int], most_bytes: int) -> None:
-    interval = 0.05
-    try:
-        for _ in range(round(seconds / interval)):
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(interval)
-                return
-            if any(os.fstat(output).st_size > most_bytes for output in outputs):
-                return
-    finally:
+    """Another thread keeps the limits: a `wait` with a timeout polls, and would double a short question."""
+    ended = threading.Event()
+
+    def keep_limits() -> None:
+        for _ in range(round(seconds / _GLANCE_SECONDS)):
+            if ended.wait(_GLANCE_SECONDS) or any(os.fstat(file).st_size > most_bytes for file in outputs):
+                break
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
+
+    keeper = threading.Thread(target=keep_limits)
+    keeper.start()
+    try:
+        process.wait()
+    finally:
+        ended.set()
+        keeper.join()
         process.wait()
 
 

@@ -5,6 +5,7 @@ import re
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
+from evidence.records.canonical import Digest, digest_of
 from evidence.shell.launchers import SHELLS, launched, program_name
 from evidence.toolchain.probe import Probe
 from evidence.toolchain.processes import ask
@@ -14,6 +15,7 @@ Language = Literal["python", "r", "shell"]
 MAX_SHIMS = 8
 
 _HEAD_BYTES = 4096
+_SYSTEM_FOLDERS = ("/bin", "/usr/bin")
 _PYTHON = re.compile(r"(?:python|pypy)[0-9.]*t?")
 _SHEBANG = re.compile(r"#![ \t]*(\S[^\n]*)\n?")
 # Installers write this in place of a `#!` line that would be too long, or would hold a space.
@@ -52,6 +54,18 @@ def shebang(probe: Probe, path: str) -> Shebang | None:
         return None
     words = match[1].split()
     return Shebang(next(filter(None, launched(words)), words), match[0])
+
+
+def program_digest(probe: Probe, path: str) -> Digest:
+    """Installers write their own folder into `#!` lines, so there the interpreter counts by name alone."""
+    line = shebang(probe, path)
+    if line is None or os.path.dirname(line.words[0]) in ("", *_SYSTEM_FOLDERS):
+        return probe.digest(path)
+    name = "python" if language_of(line.words[0]) == "python" else program_name(line.words[0])
+    portable = os.fsencode(" ".join([f"#!{name}", *line.words[1:]]) + "\n")
+    with open(path, "rb") as file:
+        file.seek(len(os.fsencode(line.text)))
+        return digest_of(portable + file.read())
 
 
 def locate(probe: Probe, name: str) -> str | None:

@@ -6,6 +6,7 @@ so each question imports it only when the memo has failed.
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeVar, cast
 
@@ -37,11 +38,22 @@ class Toolchain:
         self.variables = env
         self._probe = Probe(Machine(dict(env), memo, confine, os.path.abspath(cwd)))
         self._answers: dict[tuple[object, ...], Any] = {}
+        self._asking_origins = threading.Lock()
 
     def _recall(self, question: tuple[object, ...], kind: type[T], find: Callable[[Probe], T]) -> T:
         if question not in self._answers:
             self._answers[question] = self._probe.recall(question, kind, find)
         return cast(T, self._answers[question])
+
+    def programs(self, command: str) -> list[str]:
+        """Those that a script or a template visibly starts."""
+
+        def find(probe: Probe) -> str:
+            from evidence.shell.commands import survey
+
+            return probe.conceal(survey(command).programs)
+
+        return self._probe.reveal(self._recall(("programs", command), str, find))
 
     def tool(self, name: str) -> Tool | None:
         """The program with this name on PATH, or at this absolute path. None if there is none."""
@@ -131,7 +143,8 @@ class Toolchain:
 
             return find_origins(probe, wanted)
 
-        found = self._recall(("origins", *wanted), list[Origin | None], find) if wanted else []
+        with self._asking_origins:  # a run asks ahead, on another thread
+            found = self._recall(("origins", *wanted), list[Origin | None], find) if wanted else []
         return {name: origin for name, origin in zip(wanted, found, strict=True) if origin}
 
 

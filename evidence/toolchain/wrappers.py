@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from evidence.shell.commands import Script
-from evidence.shell.syntax import ASSIGNMENT, END, EXPANSION, EXPANSIONS, Command
+from evidence.shell.syntax import ASSIGNMENT, END, EXPANSION, Command
 
 MAX_READINGS = 16
 """How many values one word is tried with, where its variables are assigned more than once."""
@@ -14,6 +14,7 @@ MAX_READINGS = 16
 _MAX_INDIRECTIONS = 6
 _MAX_WORD_LENGTH = 4096
 _UNKNOWN = EXPANSION + END
+_EXPANSIONS = re.compile(f"{EXPANSION}(\\w*){END}")
 _LEADING_UNKNOWN = re.compile(f"^{_UNKNOWN}(?=/)")
 _LOOP = re.compile(r"\bfor[ \t]++(\w++)[ \t]++in[ \t]++([\w./+ \t-]{1,500}+)(?=[;\n])")
 
@@ -67,10 +68,10 @@ class ShellScript:
         for _ in range(_MAX_INDIRECTIONS):
             filled = (new for old in readings for new in self._fill_one(old))
             readings = list(dict.fromkeys(islice(filled, MAX_READINGS)))
-        return [EXPANSIONS.sub(_UNKNOWN, reading) for reading in readings]
+        return [_EXPANSIONS.sub(_UNKNOWN, reading) for reading in readings]
 
     def _fill_one(self, word: str) -> Iterator[str]:
-        variable = next((found for found in EXPANSIONS.finditer(word) if found[1] in self._values), None)
+        variable = next((found for found in _EXPANSIONS.finditer(word) if found[1] in self._values), None)
         if variable is None or len(word) > _MAX_WORD_LENGTH:
             yield word
             return

@@ -1,6 +1,6 @@
 import pytest
 
-from evidence.shell.commands import survey
+from evidence.shell.commands import Script, survey
 
 
 @pytest.mark.parametrize(
@@ -42,4 +42,4 @@ def test_paths_are_the_literal_absolute_ones():
 
 
 def test_words_lose_their_quotes():
-    assert survey("Rscript 'R/my fit.R' \"$x\" {y} > out.csv").words == ["Rscript", "R/my fit.R", "out.csv"]
+    assert Script("Rscript 'R/my fit.R' > out.csv").words == ["Rscript", "R/my fit.R", "out.csv"]

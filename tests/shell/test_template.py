@@ -1,6 +1,7 @@
 import os
 import subprocess
 from contextlib import suppress
+from itertools import chain
 
 import pytest
 from hypothesis import example, given, settings
@@ -299,5 +300,5 @@ GRAMMAR += [
 @given(st.lists(st.sampled_from(GRAMMAR), max_size=25).map("".join))
 def test_any_template_is_rendered_or_refused(template):
     with suppress(StepDefinitionError):
-        assert "\ud800" not in "".join(survey(template).words)
+        assert "\ud800" not in "".join(chain(*survey(template)))
         assert render(template, "7").count("7") >= len(parse(template).fields)
