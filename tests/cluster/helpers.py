@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import EVIDENCE, ROOT
+from tests.support import ROOT
 
 needs_slurm = pytest.mark.needs("sbatch", "munge")
 SLURM = ("--executor", "slurm")
@@ -109,14 +109,7 @@ class Submitter:
     """`evidence run --executor slurm`, in the background."""
 
     def __init__(self, project, *arguments):
-        self.process = subprocess.Popen(
-            [EVIDENCE, "run", *SLURM, "--json", *arguments],
-            cwd=project.root,
-            env=project.env,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
+        self.process = project.start("run", *SLURM, "--json", *arguments)
 
     def report(self, code):
         output, errors = self.process.communicate()
