@@ -2,9 +2,10 @@
 
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.harness import EVIDENCE, Cost, Row, Setting, measure, require
 from benchmarks.inputs import write_fastq, write_noise, write_small_files
@@ -38,6 +39,28 @@ with concurrent.futures.ThreadPoolExecutor(2) as pool:
     paths = glob.glob(".evidence/objects/*/*")
     list(pool.map(lambda path: hashlib.file_digest(open(path, "rb"), "sha256"), paths))
 """
+# The least that any archiver must do, with the work split evenly. Nothing is written.
+_BARE = """
+import concurrent.futures, hashlib, os, sys, zstandard
+
+def pack(name):
+    digest, packer = hashlib.sha256(), zstandard.ZstdCompressor(3).compressobj()
+    with open(f"files/{name}", "rb", buffering=0) as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+            packer.compress(chunk)
+
+def check(name):
+    hashlib.file_digest(zstandard.open(f"{name}.zst"), "sha256")
+
+with concurrent.futures.ThreadPoolExecutor(2) as pool:
+    list(pool.map(globals()[sys.argv[1]], sorted(os.listdir("files"), key=lambda name: name.split(".")[1])))
+"""
+
+
+class _Rival(NamedTuple):
+    pack: Callable[[], Cost]
+    check: Callable[[], Cost]
 
 
 def _run(folder: Path) -> None:
@@ -50,34 +73,49 @@ def _export(folder: Path, name: str) -> Cost:
     return measure([EVIDENCE, "export-bundle", "-o", name], folder)
 
 
-def _tar_rows(folder: Path, what: str, targets: tuple[float, float], setting: Setting) -> Iterator[Row]:
-    bagit = setting.program("archivers", "bagit.py")
+def _bagit(folder: Path, setting: Setting) -> _Rival:
+    bagit = f"{setting.program('archivers', 'bagit.py')} --quiet --processes 2"
 
     def pack() -> Cost:
-        measure("rm -rf bag theirs.tar.zst; cp -al files bag", folder)
-        return measure(
-            f"{bagit} --quiet --sha256 --processes 2 bag; tar c bag | zstd -qT2 -3 > theirs.tar.zst", folder
-        )
+        measure("rm -rf bag bag.tar.zst; cp -al files bag", folder)
+        return measure(f"{bagit} --sha256 bag; tar c bag | zstd -qT2 -3 > bag.tar.zst", folder)
 
-    def unpack() -> Cost:
-        measure("rm -rf unpacked; mkdir unpacked", folder)
-        return measure(
-            f"tar xf theirs.tar.zst -C unpacked; {bagit} --quiet --validate --processes 2 unpacked/bag",
-            folder,
-        )
+    return _Rival(pack, partial(_unpack, folder, "bag.tar.zst", f"{bagit} --validate bag"))
 
-    packing = setting.side_by_side({"ours": partial(_export, folder, "ours.tar.zst"), "theirs": pack})
+
+def _sha256sum(folder: Path) -> _Rival:
+    def pack() -> Cost:
+        (folder / "sums.tar.zst").unlink(missing_ok=True)
+        summing = "find files -type f -exec sha256sum {} + > sums"
+        return measure(f"{summing}; tar c files sums | zstd -qT2 -3 > sums.tar.zst", folder)
+
+    return _Rival(pack, partial(_unpack, folder, "sums.tar.zst", "sha256sum --quiet -c sums"))
+
+
+def _unpack(folder: Path, archive: str, check: str) -> Cost:
+    measure("rm -rf unpacked; mkdir unpacked", folder)
+    return measure(f"tar xf ../{archive}; {check}", folder / "unpacked")
+
+
+def _floor(folder: Path) -> _Rival:
+    measure("zstd -q -3 --no-check --output-dir-flat . files/*", folder)
+    commands = ([sys.executable, "-c", _BARE, job] for job in ("pack", "check"))
+    return _Rival(*(partial(measure, command, folder) for command in commands))
+
+
+def _tar_rows(
+    folder: Path, what: str, rivals: Mapping[str, _Rival], targets: tuple[float, float], setting: Setting
+) -> Iterator[Row]:
+    """The targets, and the size, are beside bagit.py."""
     verify = partial(measure, [EVIDENCE, "verify", "ours.tar.zst"], folder)
-    checking = setting.side_by_side({"ours": verify, "theirs": unpack})
-    ours, theirs = ((folder / f"{name}.tar.zst").stat().st_size for name in ("ours", "theirs"))
-    yield Row(
-        f"Export {what} (size {ours / theirs - 1:+.1%})",
-        packing["ours"],
-        BAGIT,
-        packing["theirs"],
-        targets[0],
-    )
-    yield Row(f"Verify {what}", checking["ours"], BAGIT, checking["theirs"], targets[1])
+    everyone = {"ours": _Rival(partial(_export, folder, "ours.tar.zst"), verify), **rivals}
+    packing = setting.side_by_side({name: rival.pack for name, rival in everyone.items()})
+    checking = setting.side_by_side({name: rival.check for name, rival in everyone.items()})
+    ours, theirs = ((folder / f"{name}.tar.zst").stat().st_size for name in ("ours", "bag"))
+    works = {f"Export {what} (size {ours / theirs - 1:+.1%})": packing, f"Verify {what}": checking}
+    for (work, costs), target in zip(works.items(), targets, strict=True):
+        for name in rivals:
+            yield Row(work, costs["ours"], name, costs[name], target if name == BAGIT else None)
 
 
 def large_files(setting: Setting) -> Iterator[Row]:
@@ -87,7 +125,8 @@ def large_files(setting: Setting) -> Iterator[Row]:
         write_fastq(folder / f"files/{n}.fastq", 128, seed=n)
         write_noise(folder / f"files/{n}.bam", 128, seed=n)
     _run(folder)
-    yield from _tar_rows(folder, "1 GiB in 8 files", (2, 4), setting)
+    rivals = {BAGIT: _bagit(folder, setting), "SHA-256 and zstd alone, on two cores": _floor(folder)}
+    yield from _tar_rows(folder, "1 GiB in 8 files", rivals, (2, 4), setting)
     crate = partial(measure, [setting.program("archivers", "python"), "-c", _CRATE], folder)
     zipping = setting.side_by_side({"ours": partial(_export, folder, "ours.zip"), "theirs": crate})
     measure([EVIDENCE, "verify", "ours.zip"], folder)
@@ -98,7 +137,8 @@ def small_files(setting: Setting) -> Iterator[Row]:
     folder = setting.folder("archive")
     write_small_files(folder / "files", 20_000, size=2048)
     _run(folder)
-    yield from _tar_rows(folder, "20,000 files of 2 KiB", (2, 3), setting)
+    rivals = {BAGIT: _bagit(folder, setting), "sha256sum + tar + zstd": _sha256sum(folder)}
+    yield from _tar_rows(folder, "20,000 files of 2 KiB", rivals, (2, 3), setting)
 
 
 def cache_sweep(setting: Setting) -> Iterator[Row]:
