@@ -279,6 +279,22 @@ def test_a_failed_run_and_dropped_outputs_are_said_to_be_so(project, tmp_path):
     assert "1 dropped" in said
 
 
+def test_a_bundle_without_the_nodes_records_says_so_though_it_names_no_absent_file(project, tmp_path):
+    project.pipeline("""
+        @ev.step()
+        def greet() -> File:
+            return ev.sh("echo hello > {out}")
+
+        @ev.pipeline
+        def main():
+            return {"x": greet()}
+    """)
+    project.run()
+    export(project, tmp_path / "a", mode="without-artifacts")
+    said = project.cli("export-bundle", tmp_path / "a", "-o", tmp_path / "b", "--without-artifacts").stdout
+    assert "the nodes' records (not checked)" in said
+
+
 def test_a_users_words_stay_text_in_the_readme(finished, tmp_path):
     export(finished, tmp_path / "b", citation=stated("<script>\x1b[2J\n# [a](b)"))
     assert (tmp_path / "b/README.md").read_text().splitlines()[0] == r"# \<script\>\\x1b\[2J \# \[a\](b)"
