@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from evidence.errors import Refused, UsageError
+from evidence.reading.run import Run
 from evidence.records.findings import Finding
 from tests.bundles.making import make_key, repack
 from tests.second_reader.forging import sealed
@@ -123,6 +124,11 @@ def test_a_record_that_breaks_both_the_chain_and_the_bag_is_blamed_once(tmp_path
     assert (finding.code, finding.subject) == ("altered", name)
 
 
+def test_a_bag_that_cannot_be_listed_is_refused_with_its_run_named(tmp_path):
+    result = verify(repack(tmp_path / "b", without("manifest-sha256.txt", files=MEMBERS)))
+    assert (result.run, told(result.findings)) == (RUN.id, ["missing manifest-sha256.txt: is missing"])
+
+
 def test_an_expected_digest():
     assert verify(str(SIGNED), expect=f" SHA256:{RUN.digest.upper()}\n").ok
     result = verify(str(SIGNED), expect=OTHER)
@@ -184,6 +190,15 @@ def test_a_remembering_run_keeps_what_was_checked():
     run.forget()
     with pytest.raises(Refused, match="is missing"):
         run.trace("count")
+
+
+def test_each_record_is_read_once():
+    class Once(MemoryReader):
+        def read(self, member):
+            return self.files.pop(member, None)
+
+    files = {name: data for name, data in FILES.items() if not name.startswith("attachments/")}
+    assert examine(Run(Once(files))).ok
 
 
 def test_the_right_bytes_under_a_wrong_size(tmp_path):
