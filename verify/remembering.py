@@ -40,9 +40,9 @@ class RememberingRun(Run):
         return [self._compact(entry) for entry in super().sources]
 
     def trace(self, node_id: str) -> Trace:
-        if not self._remembers:
-            return super().trace(node_id)
-        if node_id not in self._traces:
+        if node_id not in self._traces and not self._remembers:
+            self._traces = {node_id: super().trace(node_id)}  # questions about a node come together
+        elif node_id not in self._traces:
             trace, one_copy = super().trace(node_id), self._texts.setdefault
             self._traces[node_id] = replace(
                 trace,
