@@ -64,11 +64,11 @@ def namespace_of(module: object) -> Namespace:
 
 def loaded_modules(root: str) -> Iterator[tuple[str, Namespace]]:
     """The project path and the variables of each project module that has been imported."""
+    root = os.path.abspath(root)
     for module in list(sys.modules.values()):
         namespace = namespace_of(module)
         path = namespace.get("__file__")
-        is_imported = (
-            isinstance(path, str) and os.path.isabs(path) and namespace.get("__name__") != "__main__"
-        )
-        if is_imported and is_project_file(namespace["__file__"], root):
-            yield project_path(namespace["__file__"], root), namespace
+        if not (isinstance(path, str) and os.path.normpath(path).startswith(root)):
+            continue
+        if namespace.get("__name__") != "__main__" and is_project_file(path, root):
+            yield project_path(path, root), namespace

@@ -22,7 +22,7 @@ from evidence.loading.messages import StepReport, StepRequest
 from evidence.privacy import Masker, full_masker, unmask
 from evidence.records.environment import Environment
 from evidence.records.node import Attempt, Entry
-from evidence.shell.substitutions import FAILURE_FILE, WATCHER, WATCHER_FILE, watched
+from evidence.shell.lost_failures import FAILURE_FILE, WATCHER, WATCHER_FILE, watched
 from evidence.store.files import write_new
 from evidence.store.memo import Memo
 from evidence.store.objects import Objects

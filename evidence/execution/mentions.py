@@ -9,7 +9,7 @@ from evidence.errors import StepDefinitionError
 from evidence.store.trees import companions_of
 from evidence.toolchain.wrappers import ShellScript
 
-SCRIPTS = (".py", ".r", ".rmd", ".qmd", ".sh", ".bash", ".ipynb", ".mk", "makefile")
+SCRIPTS = (".py", ".r", ".rmd", ".rnw", ".qmd", ".rprofile", ".sh", ".bash", ".ipynb", ".mk", "makefile")
 """How their names end, in lower case."""
 
 _LARGEST_SCRIPT = 32 << 20

@@ -11,7 +11,7 @@ from contextlib import suppress
 from evidence.execution.job import StepFailure
 from evidence.execution.listening import JOURNAL
 from evidence.execution.servers import COMMAND_FILE
-from evidence.shell.substitutions import FAILURE_FILE, WATCHER_FILE
+from evidence.shell.lost_failures import FAILURE_FILE, WATCHER_FILE
 from evidence.store.files import remove, unique_name, write_all
 
 REQUEST, REPORT = "request", "report"

@@ -25,7 +25,7 @@ _LINE = r"[^\n]*\n?"
 _JOINED_LINE = r"(?s)(?>(?:[^\n\\]|\\.?)*)\n?"
 _REDIRECTION = r"(?:[0-9]*+|\{\w++\})(?:<<<|<<-|<<|<>|<&|>&|>>|>\||[<>](?!\())|&>>?"
 _END_OF_CASE = r";;&|;;|;&"
-_SEPARATOR = r"[;&|]"
+_SEPARATOR = r"&&|\|&?|;"
 _TEST_OPERATOR = r"[;&|()]|[<>](?!\()"
 _NO_PARAMETERS = r"\([ \t]*\)"
 _RESERVED = r"(?:[a-z]+|[!{}]|\[\[)(?![^ \t\n;&|<>()])"
@@ -49,17 +49,27 @@ def scan(script: str, depth: int = 0) -> Scan:
     return found
 
 
-def substitutions_in(script: str) -> list[slice]:
-    """The commands inside each `<(…)` and `>(…)`, in the order in which they start."""
+class Asides(NamedTuple):
+    """What a script runs beside its main line."""
+
+    substitutions: list[slice]
+    """The commands inside each `<(…)` and `>(…)`."""
+    jobs: list[int]
+    """The position after each `&` that starts one."""
+    commands: list[Command]
+
+
+def asides_in(script: str) -> Asides:
     scanner = _Scanner(script, Scan(), 0)
     scanner.commands()
-    return sorted(scanner.substitutions, key=lambda body: body.start)
+    return Asides(scanner.substitutions, scanner.jobs, scanner.found.commands)
 
 
 class _Scanner(WordReader):
     def __init__(self, text: str, found: Scan, depth: int) -> None:
         super().__init__(text, found, depth)
         self._documents: list[_Document] = []
+        self.jobs: list[int] = []
 
     def commands(self, closer: str = "") -> None:
         self.depth = deeper(self.depth)
@@ -71,6 +81,8 @@ class _Scanner(WordReader):
                 self._simple_command()
             elif self.take(_SEPARATOR) or self.skip(")") or self.arithmetic():
                 continue
+            elif self.skip("&"):
+                self.jobs.append(self.at)
             elif self.skip("("):
                 self.commands(")")
             elif not self._keyword():

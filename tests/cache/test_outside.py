@@ -177,3 +177,9 @@ def test_a_script_keeps_its_own_sitecustomize_and_search_path(project, place):
     (place / "sitecustomize.py").write_text("import builtins; builtins.CUSTOM = 'mine'\n")
     step(project, place, f"{BIN}/python -c 'import sys; print(CUSTOM, sys.path[1])'")
     assert project.read("results/out.txt") == f"mine {place}\n"
+
+
+def test_a_database_that_is_opened_by_its_uri(project, place):
+    (place / "x.db").touch()
+    step(project, place, *python("import sqlite3; sqlite3.connect(f'file:{at}/x.db?mode=ro', uri=True)"))
+    assert [file["name"] for file in observed(project)["files"]] == [f"{place}/x.db"]

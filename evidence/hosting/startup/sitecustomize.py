@@ -24,6 +24,8 @@ def meaning(event: str, details: "tuple[Any, ...]") -> "tuple[str, str]":
         words = words if isinstance(words, (list, tuple)) else [words]
         return "started", " ".join("'" + os.fsdecode(word).replace("'", "'\"'\"'") + "'" for word in words)
     path = "" if isinstance(details[0], int) else _absolute(os.fsdecode(details[0] or "."))
+    if event == "sqlite3.connect" and str(details[0]).startswith("file:"):
+        path = _absolute(details[0][len("file:") :].partition("?")[0].replace("///", "/", 1))
     if event in ("os.listdir", "os.scandir"):
         return "listed", path
     return "written" if event == "open" and details[2] & _WRITING else "read", path

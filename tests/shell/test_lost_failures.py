@@ -1,4 +1,4 @@
-"""A failure inside a process substitution fails the step, and nothing else about one does."""
+"""A failure in a process substitution or a background job fails the step, and nothing else about one does."""
 
 import pytest
 
@@ -26,7 +26,25 @@ FAILING = [
     "diff <(false) <(echo a) || true",
     "echo a | tee >(cat > /dev/null; sleep 0.1; false)",
 ]
+FAILING_JOBS = [
+    "false & true & wait",
+    "(exit 3) & sleep 0.2; wait",
+    'for n in 1 2 3; do sh -c "exit $((n == 2))" &\ndone\nwait',
+    "false | cat & wait",
+    "IFS=,; true & false & wait",
+    "(false & wait) | cat",
+]
 PASSING = {
+    "echo a & wait; echo b & wait; wait": "a\nb\n",
+    "false & wait || echo handled": "handled\n",
+    "(false || true) & wait": "",
+    "false & wait $! || echo mine; wait": "mine\n",
+    "sleep 60 & kill $!; wait": "",
+    "true & (true & wait); { true & }; case a in a) true &;; esac; wait": "",
+    "[ -s nothing ] && cat nothing & wait": "",
+    "true && echo a |& cat; echo b &>/dev/null; echo '&' 2>&1 & wait": "a\n&\n",
+    "cat <<END &\na & b\nEND\nwait": "a & b\n",
+    "yes | head -1 & wait": "y\n",
     "head -1 <(yes)": "y\n",
     "head -1 <(while :; do echo a; done)": "a\n",
     "head -1 <(while :; do /bin/echo a; done)": "a\n",
@@ -53,7 +71,7 @@ PASSING = {
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("substitutions") / "project")
-    commands = [*FAILING, *PASSING]
+    commands = [*FAILING, *FAILING_JOBS, *PASSING]
     scripts = ["exec > {out}; " + command for command in commands]
     steps = [f"@ev.step()\ndef s{n}() -> File:\n    return ev.sh({text!r})" for n, text in enumerate(scripts)]
     calls = ", ".join(f"s{n}()" for n in range(len(commands)))
@@ -67,6 +85,13 @@ def test_a_failure_fails_the_step(ran, command):
     project, node, status = ran(command)
     assert status == "failed"
     assert "inside <(…) or >(…)" in project.record(f"nodes/{node}/trace.json")["attempts"][0]["failure"]
+
+
+@pytest.mark.parametrize("command", FAILING_JOBS)
+def test_a_failed_job_fails_the_wait(ran, command):
+    project, node, status = ran(command)
+    assert status == "failed"
+    assert "in a background job" in project.read(max(project.store.glob(f"runs/*/nodes/{node}/stderr.log")))
 
 
 @pytest.mark.parametrize(("command", "output"), PASSING.items())
