@@ -22,6 +22,7 @@ from evidence.loading.messages import StepReport, StepRequest
 from evidence.privacy import Masker, full_masker, unmask
 from evidence.records.environment import Environment
 from evidence.records.node import Attempt, Entry
+from evidence.shell.lone_commands import in_place
 from evidence.shell.lost_failures import FAILURE_FILE, WATCHER, WATCHER_FILE, watched
 from evidence.store.files import write_new
 from evidence.store.memo import Memo
@@ -127,7 +128,7 @@ class Bench:
         script = watched(command)
         if script:
             write_new(f"{self._folder}/{WATCHER_FILE}", WATCHER.encode())
-        self._workspace.write_command(script or command)
+        self._workspace.write_command(script or in_place(command))
         self._require(self._launcher.bash(launch))
         if script and os.path.lexists(f"{self._folder}/{FAILURE_FILE}"):
             raise StepFailure("a command inside <(…) or >(…) failed; if it may, end it with `|| true`")
