@@ -12,6 +12,7 @@ from evidence.execution.job import Feed, StepFailure
 from evidence.store.files import ABSENT, write_all
 from evidence.store.hashing import CHUNK
 from evidence.store.memo import Memo
+from evidence.store.spreading import for_each
 
 LARGE_INPUT = 256 << 20
 """Bytes. Below this an input is always copied, so a tool may do as it likes with it."""
@@ -27,22 +28,15 @@ class Staged(NamedTuple):
 
 
 def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[], bool], link: bool) -> Staged:
-    staged = Staged([], [])
-    folders = {""}
-    now = os.stat(folder).st_ctime_ns
-    for feed in feeds:
-        entry, location = feed.entry, feed.location
-        parent = entry.path if location is None else entry.path.rpartition("/")[0]
-        if parent not in folders:
-            if not os.path.isdir(f"{folder}/{parent}"):
-                os.makedirs(f"{folder}/{parent}")
-            folders.add(parent)
-        if location is None:
-            continue
-        place = f"{folder}/{entry.path}"
-        if entry.size < LARGE_INPUT or entry.executable:
-            _copy(feed, place, memo, now)
-            continue
+    staged, now = Staged([], []), os.stat(folder).st_ctime_ns
+    parents = {feed.entry.path.rpartition("/")[0] if feed.location else feed.entry.path for feed in feeds}
+    for parent in parents - {""}:
+        if not os.path.isdir(f"{folder}/{parent}"):
+            os.makedirs(f"{folder}/{parent}")
+    files = [feed for feed in feeds if feed.location]
+    for_each(lambda feed: _copy(feed, folder, memo, now), [feed for feed in files if not _is_large(feed)])
+    for feed in filter(_is_large, files):
+        entry, location, place = feed.entry, feed.location or "", f"{folder}/{feed.entry.path}"
         with suppress(*ABSENT):
             if entry.node_id and memo.look(location).remembered:
                 memo.forget(location)  # a stored payload is hashed again before it feeds a step
@@ -59,8 +53,12 @@ def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[],
             staged.shared.append(feed)
         else:
             os.unlink(place)
-            _copy(feed, place, memo, now)
+            _copy(feed, folder, memo, now)
     return staged
+
+
+def _is_large(feed: Feed) -> bool:
+    return feed.entry.size >= LARGE_INPUT and not feed.entry.executable
 
 
 def confirm(feed: Feed, memo: Memo) -> None:
@@ -71,7 +69,7 @@ def confirm(feed: Feed, memo: Memo) -> None:
     raise _changed(feed, memo)
 
 
-def _copy(feed: Feed, place: str, memo: Memo, mtime_ns: int) -> None:
+def _copy(feed: Feed, folder: str, memo: Memo, mtime_ns: int) -> None:
     """What is hashed is what is written, so the step gets the very bytes that are in its key."""
     digest = sha256()
     try:
@@ -80,14 +78,12 @@ def _copy(feed: Feed, place: str, memo: Memo, mtime_ns: int) -> None:
         raise _changed(feed, memo) from None
     try:
         mode = 0o777 if feed.entry.executable else 0o666
-        copy = os.open(place, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        copy = os.open(f"{folder}/{feed.entry.path}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
             while chunk := os.read(source, min(CHUNK, feed.entry.size + 1)):
                 digest.update(chunk)
                 write_all(copy, chunk)
-            os.utime(
-                copy, ns=(mtime_ns, mtime_ns)
-            )  # or what `make` does would depend on the order of copying
+            os.utime(copy, ns=(mtime_ns, mtime_ns))  # or `make` would go by the order of copying
         finally:
             os.close(copy)
     finally:

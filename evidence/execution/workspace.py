@@ -13,6 +13,7 @@ from evidence.execution.listening import JOURNAL
 from evidence.execution.servers import COMMAND_FILE
 from evidence.shell.lost_failures import FAILURE_FILE, WATCHER_FILE
 from evidence.store.files import remove, unique_name, write_all
+from evidence.store.spreading import for_each
 
 REQUEST, REPORT = "request", "report"
 _OF_ONE_STEP = frozenset({REQUEST, REPORT, JOURNAL, WATCHER_FILE, FAILURE_FILE})
@@ -71,10 +72,10 @@ class Workspace:
         """False if it is no longer the plain folder that it was made as."""
         if os.lstat(folder).st_mode != self._mode:
             return False
-        for entry in list(os.scandir(folder)):
-            if not entry.is_dir(follow_symlinks=False):
-                os.unlink(entry)
-            elif not (entry.name == but and self._empty(entry.path)):
+        entries = list(os.scandir(folder))
+        for_each(os.unlink, [entry for entry in entries if not entry.is_dir(follow_symlinks=False)])
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False) and not (entry.name == but and self._empty(entry.path)):
                 remove(entry.path)
         return True
 

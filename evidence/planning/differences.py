@@ -162,6 +162,8 @@ def _variable(variable: Variable) -> str:
 def input_differences(was: Iterable[Entry], now: Iterable[Entry]) -> Iterator[Reason]:
     old, new = ({entry.path: entry for entry in side} for side in (was, now))
     for path in {**old, **new}:
+        if old.get(path) == new.get(path):
+            continue
         states = [_input(side[path]) if path in side else None for side in (old, new)]
         if states[0] != states[1]:
             entry = new.get(path) or old[path]

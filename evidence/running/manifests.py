@@ -15,6 +15,7 @@ from evidence.records.run import Manifest, NodeSummary, RunStatus
 from evidence.running.options import RunOptions
 from evidence.running.wholeness import is_whole, note_written
 from evidence.store.runs import timestamp
+from evidence.store.spreading import for_each
 
 _EVIDENCE_OF = attrgetter("trace", "key", "node_fingerprint", "dropped")
 
@@ -74,9 +75,8 @@ def _write(
 
     runs, nodes = prepared.store.runs, course.nodes
     runs.begin(course.run_id)
-    for node_id, node in nodes.items():
-        if node.trace:
-            runs.link_node(course.run_id, node_id, node.trace)
+    traces = [(node_id, node.trace) for node_id, node in nodes.items() if node.trace]
+    for_each(lambda traced: runs.link_node(course.run_id, *traced), traces)
     graph, execution = graph_of(prepared.loaded.plan), execution_fingerprint(nodes)
     graph_file = GraphFile(schema="evidence-graph/1", graph_fingerprint=fingerprint(graph), graph=graph)
     decisions = [course.decisions[name] for name, node in nodes.items() if node.status in ("ran", "failed")]

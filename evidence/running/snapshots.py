@@ -1,11 +1,13 @@
 """Keeps code and small sources in the store, so that a run can be exported after the project has moved on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 
 from evidence.errors import EvidenceError
 from evidence.planning.sources import Sources
-from evidence.records.canonical import digest_of
+from evidence.records.canonical import Digest, digest_of
+from evidence.records.node import Entry
+from evidence.store.spreading import for_each
 from evidence.store.store import Store
 
 LARGEST_SNAPSHOT = 32 << 20
@@ -21,20 +23,32 @@ def take_snapshots(sources: Sources, code: Iterable[bytes], store: Store) -> Non
     for data in code:
         if not objects.holds(digest_of(data)):
             objects.write(BytesIO(data))
+    wanted: dict[Digest, str] = {}
+    for digest, entry, is_small in _by_size(sources):
+        if objects.holds(digest):
+            locations[digest] = objects.path(digest)
+        elif is_small or entry.size <= _TINY:
+            wanted[digest] = entry.path
+        elif digest not in wanted:
+            store.note_location(digest, locations[digest])
+
+    def copy(digest: Digest) -> None:
+        with open(locations[digest], "rb", buffering=0) as file:
+            if objects.write(file) != digest:
+                store.memo.forget(locations[digest])
+                raise EvidenceError(f"{wanted[digest]} changed while it was being read", "run again")
+        locations[digest] = objects.path(digest)
+
+    for_each(copy, list(wanted))
+
+
+def _by_size(sources: Sources) -> Iterator[tuple[Digest, Entry, bool]]:
+    """Each file, smallest source first, and whether its source is within the limits."""
     sizes = {name: sum([entry.size for entry in entries]) for name, entries in sources.entries.items()}
     spent = 0
     for name in sorted(sizes, key=sizes.__getitem__):
         spent += sizes[name]
         is_small = sizes[name] <= LARGEST_SNAPSHOT and spent <= SNAPSHOT_BUDGET
         for entry in sources.entries[name]:
-            if entry.sha256 is None:
-                continue
-            if not objects.holds(entry.sha256):
-                if not is_small and entry.size > _TINY:
-                    store.note_location(entry.sha256, locations[entry.sha256])
-                    continue
-                with open(locations[entry.sha256], "rb", buffering=0) as file:
-                    if objects.write(file) != entry.sha256:
-                        store.memo.forget(locations[entry.sha256])
-                        raise EvidenceError(f"{entry.path} changed while it was being read", "run again")
-            locations[entry.sha256] = objects.path(entry.sha256)
+            if entry.sha256:
+                yield entry.sha256, entry, is_small

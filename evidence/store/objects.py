@@ -3,11 +3,12 @@
 import errno
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import IO
 
 from evidence.records.canonical import Digest
-from evidence.store.files import ABSENT, names_in, place, remove, temporary_sibling
+from evidence.store.files import ABSENT, names_in, place, remove, temporary_sibling, write_all
 from evidence.store.hashing import hash_stream
 from evidence.store.memo import Found, Memo
 
@@ -59,10 +60,9 @@ class Objects:
 
     def write(self, source: IO[bytes]) -> Digest:
         """Store a stream under the digest that it turns out to have."""
-        os.makedirs(self.root, exist_ok=True)
-        with temporary_sibling(f"{self.root}/") as temporary:
-            with open(temporary, "xb") as file:
-                digest = hash_stream(source, file.write)
+        with self._temporary() as temporary:
+            with open(temporary, "xb", buffering=0) as file:
+                digest = hash_stream(source, partial(write_all, file.fileno()))
             self.move_in(temporary, digest)
         return digest
 
@@ -70,8 +70,7 @@ class Objects:
         """Take a payload from another store, sharing its space where possible. False if it is not intact."""
         if self.holds(digest):
             return True
-        os.makedirs(self.root, exist_ok=True)
-        with suppress(OSError), temporary_sibling(f"{self.root}/") as temporary:
+        with suppress(OSError), self._temporary() as temporary:
             if other.holds(digest):
                 os.link(other.path(digest), temporary)
                 self._settle(temporary, digest)
@@ -81,6 +80,11 @@ class Objects:
                 return self.write(source) == digest
         except ABSENT:
             return False
+
+    def _temporary(self) -> AbstractContextManager[str]:
+        if not os.path.isdir(self.root):
+            os.makedirs(self.root, exist_ok=True)
+        return temporary_sibling(f"{self.root}/")
 
     def _settle(self, file: str, digest: Digest) -> None:
         path = self.path(digest)
