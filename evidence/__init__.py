@@ -4,7 +4,6 @@ Each name loads on first use, so that a command pays only for the parts that it 
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from evidence.errors import EvidenceError as EvidenceError
 from evidence.errors import Refused as Refused
@@ -12,6 +11,7 @@ from evidence.errors import StepDefinitionError as StepDefinitionError
 from evidence.errors import UsageError as UsageError
 from evidence.version import VERSION
 
+TYPE_CHECKING = False  # `typing` is slow to import, and the command has a process to start first
 if TYPE_CHECKING:
     from evidence.authoring.command import sh as sh
     from evidence.authoring.comparisons import ignore_lines as ignore_lines

@@ -1,6 +1,5 @@
 """Evidence is made to be published, so what is private is masked before it is written."""
 
-import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -94,7 +93,8 @@ def full_masker(project: str, folders: Iterable[tuple[str, str]], secrets: Itera
 
 def spellings(secret: str) -> set[str]:
     """As it is, and as JSON, Python, a URL and a shell escape it."""
-    from urllib.parse import quote, quote_plus  # few runs have secrets
+    import json  # few runs have secrets
+    from urllib.parse import quote, quote_plus
 
     data = os.fsencode(secret)
     return {

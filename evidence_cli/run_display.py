@@ -13,6 +13,7 @@ from evidence.wording import count, listing
 from evidence_cli.terminal import note, progress_bar
 
 _LONGEST_COMMAND = 2000
+_ENDINGS = {"succeeded": "succeeded", "failed": "failed", "interrupted": "was interrupted"}
 
 
 class _Display(Listener):
@@ -55,10 +56,8 @@ def show_failures(report: RunReport) -> None:
     for failure in report.failures if report.status != "interrupted" else ():
         note(f"\n{failure.node} failed: {failure.message}")
         if command := failure.command:
-            note(
-                "  command:\n"
-                + indent(command[:_LONGEST_COMMAND] + "…" * (len(command) > _LONGEST_COMMAND), "    ")
-            )
+            shown = command if len(command) <= _LONGEST_COMMAND else f"{command[:_LONGEST_COMMAND]}…"
+            note("  command:\n" + indent(shown, "    "))
         if failure.log:
             note("  end of its log:\n" + indent(failure.log, "    "))
         if failure.hint:
@@ -68,9 +67,7 @@ def show_failures(report: RunReport) -> None:
 def summary(report: RunReport) -> Iterator[str]:
     statuses = Counter(node.status for node in report.nodes.values())
     tally = ", ".join(f"{statuses[s]:,} {s}" for s in ("ran", "reused", "failed", "skipped") if statuses[s])
-    state = (
-        "is current; nothing was executed" if report.current else report.status.replace("int", "was int", 1)
-    )
+    state = "is current; nothing was executed" if report.current else _ENDINGS[report.status]
     yield f"Run {report.run} {state} ({tally or count(0, 'node')})."
     if report.results:
         yield f"  results  {listing(report.results)}"

@@ -19,14 +19,12 @@ from evidence.authoring.sources import public_names
 from evidence.definition.analysis import ProjectCode
 from evidence.definition.location import is_project_file
 from evidence.errors import EvidenceError, StepDefinitionError, UsageError, did_you_mean
-from evidence.hosting.failures import user_line, user_traceback
 from evidence.hosting.importer import ProjectImporter
 from evidence.hosting.watch import Watch
 from evidence.kinds import File
 from evidence.loading.messages import Loaded, LoadFailure, LoadRequest
-from evidence.loading.snapshot import FOLDER_MARK
 from evidence.privacy import mask_location, path_masker
-from evidence.records.names import IGNORED, is_recordable
+from evidence.records.names import FOLDER_MARK, IGNORED, is_recordable
 from evidence.records.plan import Part, PipelineNotes
 from evidence.records.values import Value, map_leaves, tag, untag
 from evidence.store.files import names_in
@@ -164,6 +162,8 @@ def _listing(folder: str, root: str) -> list[str]:
 
 
 def _failure(error: BaseException, request: LoadRequest) -> LoadFailure:
+    from evidence.hosting.failures import user_line, user_traceback  # not needed by a sound pipeline
+
     line = user_line(error, request.project)
     if not isinstance(error, EvidenceError):
         if line is None and not isinstance(error, SystemExit):

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 
 from evidence.loading.variables import host_variables
 
@@ -27,8 +26,11 @@ class ReaderProcess:
     def ask(self, request: bytes, meanwhile: Callable[[], None]) -> tuple[bytes, int]:
         """Its reply, and its exit status."""
         with open(self._reply, "rb") as reply:
-            with suppress(BrokenPipeError), open(self._request, "wb") as pipe:
-                pipe.write(request)
+            try:
+                with open(self._request, "wb") as pipe:
+                    pipe.write(request)
+            except BrokenPipeError:
+                pass  # its status says why
             meanwhile()
             return reply.read(), os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
 

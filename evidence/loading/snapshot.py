@@ -5,10 +5,8 @@ import shutil
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO
 
-from evidence.records.names import OUTSIDE
+from evidence.records.names import FOLDER_MARK, OUTSIDE
 from evidence.records.node import Entry
-
-FOLDER_MARK = "/.dir"
 
 
 def lay_out_code(

@@ -1,6 +1,5 @@
 """Everything that is found out, or refused, before any node is decided."""
 
-import json
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from evidence.planning.builds import contig_clashes
 from evidence.planning.environments import Environments, StepContext
 from evidence.planning.sources import Sources
 from evidence.privacy import SHORTEST_SECRET
-from evidence.records.canonical import encode
+from evidence.records.canonical import canonical_json, encode
 from evidence.store.store import Store
 from evidence.toolchain.toolchain import Toolchain
 
@@ -36,9 +35,11 @@ def prepare(project: Project, store: Store, loaded: Loaded, installing: Announce
         sources.hash()
     environments = Environments(loaded, project.root, store.memo, None if sources.problems else installing)
     steps = environments.of_steps(sources)
-    fixes = ["give paths from the pipeline file's folder"] * bool(sources.problems)
-    fixes += ["install each tool, or put it on PATH"] * bool(environments.problems)
-    _refuse([*sources.problems, *environments.problems], "; ".join(fixes))
+    fixes = {
+        "give paths from the pipeline file's folder": sources.problems,
+        "install each tool, or put it on PATH": environments.problems,
+    }
+    _refuse([*sources.problems, *environments.problems], "; ".join(fix for fix in fixes if fixes[fix]))
     clashes = list(contig_clashes(loaded, sources, store.memo))
     _refuse(clashes, 'give it files on one reference or, if it really converts, declare converts_to="…"')
     return Prepared(project, store, loaded, sources, steps, environments.toolchain)
@@ -50,13 +51,12 @@ def _secrets_in_the_open(loaded: Loaded) -> Iterator[str]:
     values = {name: os.environ[name] for name in names if len(os.environ.get(name, "")) >= SHORTEST_SECRET}
     recorded = encode(loaded.plan) + encode(loaded.notes) if values else b""
     for name, value in sorted(values.items()):
-        if json.dumps(value, ensure_ascii=False)[1:-1].encode(errors="replace") in recorded:
+        if canonical_json(value.encode(errors="replace").decode())[1:-1] in recorded:
             yield f"the value of the secret {name} is in a parameter or a command, and would be recorded"
 
 
 def _refuse(problems: list[str], fix: str) -> None:
+    if len(problems) > _MOST_PROBLEMS:
+        problems = [*problems[:_MOST_PROBLEMS], f"and {len(problems) - _MOST_PROBLEMS:,} more"]
     if problems:
-        more = [f"and {len(problems) - _MOST_PROBLEMS:,} more"] * (len(problems) > _MOST_PROBLEMS)
-        raise StepDefinitionError(
-            "\n  ".join(["nothing was run, because:", *problems[:_MOST_PROBLEMS], *more]), fix
-        )
+        raise StepDefinitionError("\n  ".join(["nothing was run, because:", *problems]), fix)

@@ -1,6 +1,5 @@
 """Joins the walk to the judge: which node comes next, and what the cache says of it."""
 
-import json
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -111,6 +110,8 @@ class Traversal:
         return self._judge.ingredients(node, lay_out(node, self.walk.resolve))
 
     def _read_value(self, entry: Entry) -> object:
+        import json  # most pipelines have no value that steers them
+
         store, digest = self._prepared.store, entry.sha256 or ""
         if digest not in self._values:
             for objects in (store.objects, store.cache.objects):

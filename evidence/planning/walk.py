@@ -101,9 +101,10 @@ class Walk:
         """The nodes that can be decided now. The caller settles each, at once or when it has run."""
         while self._stack or self._want_goals():
             node = self.nodes[self._stack.pop()]
-            needed = list(
-                dict.fromkeys(self._needs([node.fan_out.over] if node.fan_out else node_values(node)))
-            )
+            needed = dict.fromkeys(self._needs([node.fan_out.over] if node.fan_out else node_values(node)))
+            if not (needed or node.fan_out):
+                yield Ready(node, [])
+                continue
             if unsettled := [node_id for node_id in needed if node_id not in self.settled]:
                 self._awaited[node.id] = len(unsettled)
                 for node_id in unsettled:

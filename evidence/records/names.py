@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 OUTSIDE = "<outside>"
 """Stands for the folder of a source that is not in the project."""
+FOLDER_MARK = "/.dir"
+"""Ends the name of a folder, in a list that also names files."""
 
 RelativePath = Annotated[
     str, msgspec.Meta(pattern=r"^(?!(?:[^/]*/)*\.{0,2}(?:/|(?![\s\S])))[^\x00]+$", max_length=4096)

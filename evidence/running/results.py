@@ -21,12 +21,12 @@ from evidence.wording import listing
 class Delivery:
     """A file is replaced only if it is exactly what some run put there, and the store still has it."""
 
-    def __init__(self, project: str, store: Store, sources: Mapping[Digest, str]) -> None:
+    def __init__(self, project: str, store: Store, sources: Mapping[Digest, str], run_id: str) -> None:
         self.notices: list[str] = []
         self._project = project
         self._store = store
         self._sources = sources
-        self._runs_read: set[str] = set()
+        self._runs_read = {run_id}
         self._delivered: set[tuple[str, Digest | None]] = set()
 
     def deliver(self, entries: Sequence[Entry]) -> None:

@@ -106,7 +106,7 @@ def _changed_parameters(prepared: Prepared) -> Iterator[str]:
 def _deliver(prepared: Prepared, options: RunOptions, course: Course, filed: Filed) -> list[str]:
     """Put the results in the project, and give what the user should know of that."""
     store = prepared.store
-    delivery = Delivery(prepared.project.root, store, prepared.sources.locations)
+    delivery = Delivery(prepared.project.root, store, prepared.sources.locations, filed.run_id)
     delivery.deliver(course.results)
     if course.status == "succeeded" and not (filed.is_current or options.until):
         delivery.withdraw(leftovers(store.runs.finished(but={filed.run_id}), prepared.loaded, course.results))

@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import shutil
 import stat
 import sys
 from collections.abc import Iterator, Mapping
@@ -104,17 +103,24 @@ def sync_file_system(path: str) -> None:
 
 def remove(path: str) -> None:
     """Remove a file, link or tree if it is there, even one that a step made read-only."""
-    try:
+    with suppress(FileNotFoundError):
         if not stat.S_ISDIR(os.lstat(path).st_mode):
             os.unlink(path)
             return
         try:
-            shutil.rmtree(path)
-        except PermissionError:
-            _unlock(path)
-            shutil.rmtree(path)
-    except FileNotFoundError:
-        pass
+            os.rmdir(path)
+        except OSError:
+            _remove_tree(path)
+
+
+def _remove_tree(path: str) -> None:
+    from shutil import rmtree  # slow to import, and a run of hits removes no tree
+
+    try:
+        rmtree(path)
+    except PermissionError:
+        _unlock(path)
+        rmtree(path)
 
 
 def _unlock(folder: str) -> None:

@@ -1,7 +1,6 @@
 """The runs of a store: naming, finding and writing them."""
 
 import os
-import shutil
 import time
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -100,7 +99,9 @@ class Runs:
         try:
             os.symlink(_LINKED.path(trace), link)
         except (PermissionError, NotImplementedError):  # a file system without links
-            shutil.copytree(Executions(f"{self.store_root}/executions").path(trace), link)
+            from shutil import copytree
+
+            copytree(Executions(f"{self.store_root}/executions").path(trace), link)
 
     def is_linked(self, run_id: str, traces: Mapping[str, Digest]) -> bool:
         """Whether each of these nodes' folders stands for this execution."""
