@@ -10,6 +10,7 @@ from signal import SIGTERM
 from typing import NamedTuple
 
 from evidence.store.files import names_in
+from evidence.store.process_table import process_status
 
 INTERRUPTED = "it was interrupted"
 
@@ -95,15 +96,7 @@ def _has_members(group: int) -> bool:
         os.killpg(group, 0)
     except (ProcessLookupError, PermissionError):
         return False
-    processes = [name for name in names_in("/proc") if name.isdigit()]
-    return not processes or any(_is_living_member(pid, group) for pid in processes)
-
-
-def _is_living_member(pid: str, group: int) -> bool:
-    """Where nothing reaps orphans, as in many containers, the dead stay in their group."""
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as file:
-            state, _, its_group = file.read().rpartition(b")")[2].split()[:3]
-    except (OSError, ValueError):
-        return False
-    return int(its_group) == group and state != b"Z"
+    processes = [int(name) for name in names_in("/proc") if name.isdigit()]
+    # Where nothing reaps orphans, as in many containers, the dead stay in their group.
+    statuses = filter(None, map(process_status, processes))
+    return not processes or any(status.group == group and not status.is_dead for status in statuses)

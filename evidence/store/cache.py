@@ -10,7 +10,6 @@ from evidence.records.node import OUTPUTS
 from evidence.store.cache_checks import EntryFiles, Failure, Reusable, Unsound, check_payloads, check_records
 from evidence.store.executions import Executions, NodeFolder
 from evidence.store.files import publish_folder, read_if_present
-from evidence.store.hashing import cores
 from evidence.store.objects import Objects, sharded
 
 _FEWEST_WORTH_A_PROCESS = 200
@@ -47,8 +46,8 @@ class Cache:
         return None if files is None else check_records(key, files, self.executions.load)
 
     def check_ahead(self, keys: Sequence[Digest], stack: ExitStack) -> None:
-        """Until `stack` is closed, let another core prepare the look-ups of these keys."""
-        if len(keys) >= _FEWEST_WORTH_A_PROCESS and cores() > 1:
+        """Until `stack` is closed, let other processes prepare the look-ups of these keys."""
+        if len(keys) >= _FEWEST_WORTH_A_PROCESS:
             from evidence.store.lookahead import Lookahead  # a small run starts faster without it
 
             with suppress(OSError):

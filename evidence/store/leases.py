@@ -15,6 +15,7 @@ from typing import Literal
 
 from evidence.records.canonical import digest_of
 from evidence.store.files import names_in, remove, unique_name
+from evidence.store.process_table import process_status
 
 Purpose = Literal["write", "collect"]
 
@@ -35,11 +36,13 @@ def _process_space() -> str:
 
 
 def is_alive(lease: str) -> bool:
-    _, space, pid, _ = [*os.path.basename(lease).split("-"), "", "", ""][:4]
+    _, space, pid, started = [*os.path.basename(lease).split("-"), "", "", ""][:4]
     try:
         if space == _process_space() and pid.isdigit() and os.name == "posix":
-            os.kill(int(pid), 0)
-            return True
+            with suppress(PermissionError):
+                os.kill(int(pid), 0)
+            status = process_status(int(pid))  # the id may be another's by now
+            return status is None or (status.started == started and not status.is_dead)
         return time.time() - os.stat(lease).st_mtime < SILENCE_SECONDS
     except PermissionError:
         return True
@@ -55,7 +58,8 @@ def holders(root: str, purpose: Purpose) -> list[str]:
 @contextmanager
 def lease(root: str, purpose: Purpose = "write", *, tidy: bool = True) -> Iterator[str]:
     """Announce this process in `root`, and give its scratch folder. `tidy` clears those of the dead."""
-    folder = f"{root}/tmp/{purpose}-{_process_space()}-{os.getpid()}-{unique_name()}"
+    started = status.started if (status := process_status(os.getpid())) else "0"
+    folder = f"{root}/tmp/{purpose}-{_process_space()}-{os.getpid()}-{started}-{unique_name()}"
     os.makedirs(folder)
     ended = threading.Event()
     threading.Thread(target=_beat, args=(folder, ended), daemon=True).start()
