@@ -9,7 +9,7 @@ from evidence.planning.accounts import one_line
 from evidence.progress import Progress
 from evidence.records.cache import Decision
 from evidence.running.reports import Failure, Listener, RunReport
-from evidence.wording import count, listing
+from evidence.wording import clipped, count, listing
 from evidence_cli.terminal import note, progress_bar
 
 _LONGEST_COMMAND = 2000
@@ -56,8 +56,7 @@ def show_failures(report: RunReport) -> None:
     for failure in report.failures if report.status != "interrupted" else ():
         note(f"\n{failure.node} failed: {failure.message}")
         if command := failure.command:
-            shown = command if len(command) <= _LONGEST_COMMAND else f"{command[:_LONGEST_COMMAND]}…"
-            note("  command:\n" + indent(shown, "    "))
+            note("  command:\n" + indent(clipped(command, _LONGEST_COMMAND), "    "))
         if failure.log:
             note("  end of its log:\n" + indent(failure.log, "    "))
         if failure.hint:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from evidence.clock import new_id, timestamp
 from evidence.errors import Refused, UsageError
 from evidence.reading.run import Run
 from evidence.records.attachments import Audit, Drift, Isolation, NodeAudit, NodeVerdict
 from evidence.records.canonical import Digest
 from evidence.records.values import Arguments, tag
-from evidence.store.runs import new_id, timestamp
 from evidence.wording import listing
 from replay.admission import admitted_scope, unverified, verified
 from replay.audit_verdicts import Seed, Trials, audit_verdict, other_seed, seed_remark

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
+from evidence.clock import new_id, timestamp
 from evidence.errors import Refused
 from evidence.records.attachments import Drift, Isolation, NodeVerdict, Replay
 from evidence.records.canonical import Digest
 from evidence.records.findings import Finding
 from evidence.store.files import remove
-from evidence.store.runs import new_id, timestamp
 from evidence.wording import count, listing
 from replay.admission import admitted_scope, unverified, verified
 from replay.classes import EXIT_CODES, Shown, classify, has_diverged, is_undecided

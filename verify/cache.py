@@ -10,9 +10,9 @@ from evidence.records.findings import Finding
 from evidence.records.node import Entry, Index
 from evidence.store.cache_checks import EntryFiles, Reusable, check_payloads, check_records
 from evidence.store.files import size_of
-from evidence.store.hashing import map_by_size
 from evidence.store.memo import Found
 from evidence.store.objects import sharded_names
+from evidence.store.spreading import map_by_size
 from evidence.store.store import Store
 
 

@@ -25,9 +25,8 @@ def why_cache_missed(
     if node in foreseen.skipped:
         return _skipped(node, "it is on the side of a branch that is not taken")
     for name, decision in foreseen.nodes.items():
-        if (
-            node.startswith(f"{name}.") and decision.decision != "hit"
-        ):  # a fan-out whose list is yet to be made
+        # It may belong to a fan-out whose list is yet to be made.
+        if node.startswith(f"{name}.") and decision.decision != "hit":
             return Decision(node, "miss", decision.cause, decision.reasons)
     raise UsageError(
         f"the pipeline has no node {node!r}", did_you_mean(node, [*foreseen.nodes, *foreseen.skipped])

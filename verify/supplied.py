@@ -17,8 +17,9 @@ from evidence.records.findings import Finding
 from evidence.records.names import OUTSIDE
 from evidence.records.node import Entry
 from evidence.store.folder_reader import FolderReader
-from evidence.store.hashing import hash_file, map_by_size
+from evidence.store.hashing import hash_file
 from evidence.store.objects import sharded
+from evidence.store.spreading import map_by_size
 
 
 def project_files(run: Run) -> list[Entry]:

@@ -82,9 +82,8 @@ def step(
         if isinstance(out, str) and len(kinds) != 1:
             raise StepDefinitionError("out= is one name, but the outputs are not one", "give a dict by field")
         out_names: dict[str, str] = options.by_port("out", out, list(kinds))
-        if len({path.casefold() for path in out_names.values() if path[:1] != "."}) < sum(
-            path[:1] != "." for path in out_names.values()
-        ):
+        whole_names = [path.casefold() for path in out_names.values() if path[:1] != "."]
+        if len(set(whole_names)) < len(whole_names):
             raise StepDefinitionError("out= gives two outputs the same name", "give each its own")
         definition = Definition(
             name=_checked_name(name or function.__name__),

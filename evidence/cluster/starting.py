@@ -10,7 +10,7 @@ from evidence.execution.executors import Executor
 from evidence.execution.job import Job, Site
 from evidence.execution.local import LocalExecutor
 from evidence.kinds import PathText
-from evidence.store.hashing import cores
+from evidence.store.spreading import cores
 from evidence.toolchain.probe import Confine
 from evidence.toolchain.toolchain import Toolchain, unchanged
 

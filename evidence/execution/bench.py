@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from evidence.clock import timestamp
 from evidence.errors import EvidenceError
 from evidence.execution.arguments import command_for, open_arguments
 from evidence.execution.job import Job, Outcome, Site, StepFailure
@@ -27,7 +28,6 @@ from evidence.shell.lost_failures import FAILURE_FILE, WATCHER, WATCHER_FILE, wa
 from evidence.store.files import write_new
 from evidence.store.memo import Memo
 from evidence.store.objects import Objects
-from evidence.store.runs import timestamp
 from evidence.toolchain.toolchain import Toolchain
 
 

@@ -1,5 +1,6 @@
 """A node's work as plain records, so that it can be done in this process or on another machine."""
 
+from evidence.clock import timestamp
 from evidence.loading.messages import Code
 from evidence.records.canonical import Digest, Record
 from evidence.records.environment import Environment
@@ -7,7 +8,6 @@ from evidence.records.identities import Identity
 from evidence.records.node import Attempt, Entry, Placement
 from evidence.records.plan import Step, StepNotes
 from evidence.records.values import Arguments
-from evidence.store.runs import timestamp
 
 
 class Site(Record, frozen=True, kw_only=True):

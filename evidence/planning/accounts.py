@@ -7,6 +7,7 @@ from evidence.planning.explaining import DEPENDS_ON_UPSTREAM
 from evidence.records.cache import Decision, Reason
 from evidence.wording import listing
 
+_LONGEST_LINE = 160
 _HEADLINES = {
     "unchanged": "hit: nothing changed, and its entry passed all six checks",
     "never-run": "miss: never run (no stored run holds a success of this node)",
@@ -34,9 +35,8 @@ def one_line(decision: Decision) -> str:
         return f"depends on the bytes of {listing(waited, 3)}"
     if decision.cause == "changed":
         own = [reason for reason in decision.reasons if not reason.node] or decision.reasons
-        return reason_text(own[0]).partition("\n")[0][:160] + (
-            ", and more" if len(own) > 1 and not own[0].node else ""
-        )
+        more = ", and more" if len(own) > 1 and not own[0].node else ""
+        return reason_text(own[0]).partition("\n")[0][:_LONGEST_LINE] + more
     if decision.cause == "entry-removed" and decision.reasons[0].field == "outputs":
         return "its dropped outputs are needed"
     return decision.cause.replace("-", " ")

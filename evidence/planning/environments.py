@@ -4,17 +4,18 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import NamedTuple
 
 from evidence.execution.observed import masked_tool
 from evidence.loading.messages import Loaded
 from evidence.loading.variables import LOCATING, thread_variables
-from evidence.planning.activating import Announce, Settings
+from evidence.planning.activating import Announce, Setting, Settings
 from evidence.planning.sources import Sources
 from evidence.privacy import full_masker, unmask
 from evidence.records.canonical import Digest, digest_of, fingerprint
-from evidence.records.environment import Environment, Variable
-from evidence.records.plan import Node, Step, StepNotes
+from evidence.records.environment import Environment, Package, Tool, Variable
+from evidence.records.plan import Definition, Node, Step, StepNotes
 from evidence.store.memo import Memo
 from evidence.toolchain.toolchain import Toolchain
 from evidence.wording import listing
@@ -30,8 +31,8 @@ class StepContext(NamedTuple):
 
     step: Step
     notes: StepNotes
-    definition_fingerprint: Digest
     environment: Environment
+    definition_fingerprint: Digest
     environment_fingerprint: Digest
     variables: dict[str, str]
     toolchain: Toolchain
@@ -59,46 +60,48 @@ class Environments:
         return contexts
 
     def _context(self, step: Step, files: dict[str, str]) -> StepContext:
-        setting = self._settings.of(step.definition)
-        definition, toolchain = step.definition, setting.toolchain
+        definition, setting = step.definition, self._settings.of(step.definition)
         notes = self._loaded.notes.steps[definition.name]
-        commands = [
-            unmask(text, self._project) for text in filter(None, [definition.template, *notes.templates])
-        ]
-        called = [name for command in commands for name in toolchain.programs(command)]
-        # A relative path is a script in the step's own folder, which its inputs already cover.
-        programs = list(dict.fromkeys(n for n in (*definition.tools, *called) if "/" not in n or n[0] == "/"))
-        tools = {name: toolchain.tool(name) for name in programs}
-        is_certain = definition.template is not None and not _CHANGES_PATH.search(definition.template)
-        for name, tool in tools.items():
-            if tool is None and setting.is_whole and (is_certain or name in definition.tools):
-                self._lacking.setdefault(name, []).append(definition.name)
-
-        found = [tool for tool in tools.values() if tool]
-        more_tools, packages = toolchain.script_packages([*programs, *called], "\n".join(commands), files)
-        if notes.imports:
-            packages = packages + toolchain.python_packages(notes.imports)
-        named = {tool.name: masked_tool(tool, self._project) for tool in (*more_tools, *found)}
-        # What locates programs is as modules and conda left it, even for a step that declares it.
-        declared = {name: os.environ[name] for name in definition.env if name in os.environ}
-        if setting is not self._settings.plain:
-            declared |= {
-                name: setting.variables[name]
-                for name in LOCATING
-                if name in declared and name in setting.variables
-            }
+        tools, packages = self._software(definition, notes, setting, files)
+        declared = self._declared(definition, setting)
         environment = Environment(
-            tools=sorted(named.values(), key=lambda tool: tool.name),
-            packages=sorted(
-                {repr(p): p for p in packages}.values(), key=lambda p: (p.name, p.ecosystem, p.version)
-            ),
+            tools=sorted({tool.name: tool for tool in tools}.values(), key=attrgetter("name")),
+            packages=sorted(dict.fromkeys(packages), key=attrgetter("name", "ecosystem", "version")),
             variables=self._recorded(dict.fromkeys(definition.env) | setting.keyed | declared),
             python=PYTHON if definition.adapter == "python" else None,
         )
         variables = setting.variables | thread_variables(step.behaviour.threads) | declared
-        return StepContext(
-            step, notes, fingerprint(definition), environment, fingerprint(environment), variables, toolchain
-        )
+        fingerprints = fingerprint(definition), fingerprint(environment)
+        return StepContext(step, notes, environment, *fingerprints, variables, setting.toolchain)
+
+    def _software(
+        self, definition: Definition, notes: StepNotes, setting: Setting, files: dict[str, str]
+    ) -> tuple[list[Tool], list[Package]]:
+        """What the step declares, what its commands start, and what its code and scripts load."""
+        toolchain = setting.toolchain
+        commands = [unmask(text, self._project) for text in (definition.template, *notes.templates) if text]
+        called = [name for command in commands for name in toolchain.programs(command)]
+        # A relative path is a script in the step's own folder, which its inputs already cover.
+        programs = list(dict.fromkeys(n for n in (*definition.tools, *called) if "/" not in n or n[0] == "/"))
+        is_certain = definition.template is not None and not _CHANGES_PATH.search(definition.template)
+        tools = []
+        for name in programs:
+            if tool := toolchain.tool(name):
+                tools.append(tool)
+            elif setting.is_whole and (is_certain or name in definition.tools):
+                self._lacking.setdefault(name, []).append(definition.name)
+        in_scripts, packages = toolchain.script_packages([*programs, *called], "\n".join(commands), files)
+        imported = toolchain.python_packages(notes.imports) if notes.imports else []
+        return [masked_tool(tool, self._project) for tool in (*in_scripts, *tools)], packages + imported
+
+    def _declared(self, definition: Definition, setting: Setting) -> dict[str, str]:
+        """What locates programs is as modules and conda left it, even for a step that declares it."""
+        activated = {} if setting is self._settings.plain else setting.variables
+        return {
+            name: activated[name] if name in LOCATING and name in activated else os.environ[name]
+            for name in definition.env
+            if name in os.environ
+        }
 
     def _recorded(self, values: Mapping[str, str | None]) -> list[Variable]:
         secrets = [secret for step in self._loaded.plan.steps for secret in step.definition.secrets]

@@ -32,14 +32,12 @@ class Explainer:
     def explain(self, node_id: str, now: Ingredients, pending: Collection[str] = ()) -> Decision:
         """Compare with the node's last success. `pending` nodes have yet to make some of its inputs."""
         precedent = self._history.precedent(node_id)
+        if precedent is None:
+            return self.note(Decision(node_id, "miss", "never-run", []))
         if not isinstance(precedent, Precedent):
-            damaged = (
-                f"its records in run {precedent.id} cannot be read, so what changed is unknown"
-                if precedent
-                else ""
-            )
-            reasons = [Reason("cache entry", None, None, damaged)] if damaged else []
-            return self.note(Decision(node_id, "miss", "entry-removed" if damaged else "never-run", reasons))
+            damage = f"its records in run {precedent.id} cannot be read, so what changed is unknown"
+            reason = Reason("cache entry", None, None, damage)
+            return self.note(Decision(node_id, "miss", "entry-removed", [reason]))
         own = self._differences(precedent, now, pending)
         cause: Cause = "changed" if own else "upstream" if pending else "entry-removed"
         if cause == "entry-removed":

@@ -10,8 +10,8 @@ from evidence.records.canonical import Digest, digest_of
 from evidence.records.names import FOLDER_MEDIA_TYPE, media_type_of, split_extension
 from evidence.records.node import Entry, Role
 from evidence.records.plan import Source
-from evidence.store.hashing import map_by_size
 from evidence.store.memo import Memo
+from evidence.store.spreading import map_by_size
 from evidence.store.trees import is_executable, walk_tree
 
 CODE = "<code>"

@@ -30,7 +30,7 @@ def result_entries(
         for name, part in zip(names, parts, strict=True):
             for entry in part:
                 is_within = entry.path.startswith(part[0].path)  # else a companion like `x.dict` of `x.fa`
-                old, new = (path if is_within else split_extension(path)[0] for path in (part[0].path, name))
+                old, new = (head if is_within else split_extension(head)[0] for head in (part[0].path, name))
                 place = new + entry.path[len(old) :]
                 entries[place] = renamed(entry, place)
     return list(entries.values())
@@ -49,8 +49,6 @@ def _artifacts(
 
 
 def _under_own_name(path: str, artifact: Artifact) -> str:
-    return (
-        path.removesuffix(OWN_NAME) + posixpath.basename(artifact.entries[0].path)
-        if path[-1] == OWN_NAME
-        else path
-    )
+    if not path.endswith(OWN_NAME):
+        return path
+    return path.removesuffix(OWN_NAME) + posixpath.basename(artifact.entries[0].path)

@@ -3,6 +3,7 @@
 from operator import attrgetter
 from typing import NamedTuple
 
+from evidence.clock import timestamp
 from evidence.planning.preparation import Prepared
 from evidence.reading.run import Run
 from evidence.records import run as layout
@@ -14,7 +15,6 @@ from evidence.records.plan import GraphFile, PlanFile
 from evidence.records.run import Manifest, NodeSummary, RunStatus
 from evidence.running.options import RunOptions
 from evidence.running.wholeness import is_whole, note_written
-from evidence.store.runs import timestamp
 from evidence.store.spreading import for_each
 
 _EVIDENCE_OF = attrgetter("trace", "key", "node_fingerprint", "dropped")

@@ -54,8 +54,7 @@ def preview(
 def _depends_only_on_upstream(prepared: Prepared) -> bool:
     """With branches or dropped outputs, a node's fate also depends on who wants it."""
     plan = prepared.loaded.plan
-    values = [value for node in plan.nodes for value in node_values(node)] + [
-        value for _, value in plan.results
-    ]
+    values = [value for _, value in plan.results]
+    values += [value for node in plan.nodes for value in node_values(node)]
     has_choice = plan.branches or any(leaf[0] == "choice" for value in values for leaf in leaves(value))
     return not has_choice and all(step.notes.keep for step in prepared.steps.values())

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 
+from evidence.clock import new_id, timestamp
 from evidence.errors import Refused
 from evidence.execution.committing import Committer
 from evidence.execution.executors import Executor
@@ -23,7 +24,6 @@ from evidence.running.reports import Listener, NodeReport, RunReport
 from evidence.running.results import Delivery
 from evidence.running.scheduler import Scheduler
 from evidence.running.snapshots import take_snapshots
-from evidence.store.runs import new_id, timestamp
 
 
 def run(

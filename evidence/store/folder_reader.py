@@ -10,8 +10,9 @@ from evidence.reading.run import parse
 from evidence.records.canonical import Digest
 from evidence.records.run import ATTACHMENTS, IMPORTED, Imported, Mode
 from evidence.store.files import ABSENT, names_in, read_if_present
-from evidence.store.hashing import hash_file, map_by_size
+from evidence.store.hashing import hash_file
 from evidence.store.objects import sharded
+from evidence.store.spreading import map_by_size
 
 LITTER = (".tmp-", ".DS_Store", ".nfs")
 _DEEPEST_MEMBER = 4

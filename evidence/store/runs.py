@@ -1,7 +1,6 @@
 """The runs of a store: naming, finding and writing them."""
 
 import os
-import time
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -19,18 +18,6 @@ from evidence.wording import listing
 
 _LINKED = Executions("../../../executions")
 """As a run's `nodes` folder sees them."""
-
-
-def timestamp() -> str:
-    """Now, in UTC, to the millisecond."""
-    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
-
-
-def new_id() -> str:
-    """Sorts by time: `20270102-053740-123a9f3`."""
-    digits = "".join(filter(str.isdigit, timestamp()))
-    return f"{digits[:8]}-{digits[8:14]}-{digits[14:]}{os.urandom(2).hex()}"
 
 
 class Runs:

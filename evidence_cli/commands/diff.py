@@ -7,6 +7,7 @@ from textwrap import indent
 import click
 
 from evidence import wording
+from evidence.planning.accounts import reason_text
 from evidence.records.cache import Reason
 from evidence_cli import options
 from evidence_cli.terminal import Reply, replies
@@ -39,7 +40,7 @@ def _lines(found: Diff) -> Iterator[str]:
     sections = {
         "Identity": _identity(found),
         "Changed": _causes(found),
-        "Machine": map(_reason, found.machine),
+        "Machine": map(reason_text, found.machine),
         "Nodes": _nodes(found.nodes),
         "Results": _results(found.results),
     }
@@ -85,19 +86,13 @@ def _causes(found: Diff) -> Iterator[str]:
     for change in found.changes:
         if change.field != "command" or not with_lines.issuperset(change.nodes):
             by_field[change.field].append(change)
-    items = [f"{_reason(setting)} (a parameter of the pipeline)" for setting in settings]
+    items = [f"{reason_text(setting)} (a parameter of the pipeline)" for setting in settings]
     for first, *others in by_field.values():
         where = f" in {_folded(first.nodes, found.nodes)}" if first.nodes else ""
         more = f", and in {wording.count(len(others), 'other way')} elsewhere" if others else ""
         lines = f"\n{indent(first.detail, '  ')}" if first.detail else ""
-        items.append(f"{_reason(first)}{where}{more}{lines}")
+        items.append(f"{reason_text(Reason(first.field, first.was, first.now))}{where}{more}{lines}")
     return _capped(items)
-
-
-def _reason(reason: Reason | Change) -> str:
-    if reason.was is None or reason.now is None:
-        return f"{reason.field}: {'added' if reason.was is None else 'removed'} ({reason.was or reason.now})"
-    return f"{reason.field}: {reason.was} → {reason.now}"
 
 
 def _nodes(nodes: Mapping[str, NodeDiff]) -> Iterator[str]:

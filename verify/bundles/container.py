@@ -15,7 +15,7 @@ from evidence.reading.run import refuse
 from evidence.records.canonical import Digest
 from evidence.records.findings import Finding
 from evidence.records.names import is_relative_path
-from evidence.store.hashing import map_by_size
+from evidence.store.spreading import map_by_size
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from evidence.progress import Progress
-from evidence.store.hashing import cores
+from evidence.store.spreading import cores
 
 T = TypeVar("T")
 U = TypeVar("U")
