@@ -7,7 +7,7 @@ from bundle.bagging import Cargo, bag_members
 from bundle.citation import Citation
 from bundle.contents import LOST_PAYLOAD, record_digests
 from bundle.credit import project_citation
-from bundle.leaks import Leak, LeakSearch
+from bundle.leaks import Leak, LeakSearch, search_for
 from bundle.members import Member
 from bundle.packing import check_destination, pack
 from bundle.selection import Selection, select
@@ -91,7 +91,7 @@ def export_bundle(
             signed_by=sshsig.key_text(signer.public_key) if signer else None,
         )
         records = record_digests(run, mode)
-        search = LeakSearch({name for step in run.steps.values() for name in step.definition.secrets})
+        search = search_for(run)
         cargo = Cargo(contents, records, selection.carried, citation)
         members = bag_members(run, cargo, signer.sign if signer else None, search, progress)
         if not allow_secrets:

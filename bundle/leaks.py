@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from bundle.leak_signs import ASSIGNMENTS, PRIVATE_KEY, TOKENS, Sign, name_signs, secret_signs
 from evidence.privacy import SHORTEST_SECRET
+from evidence.reading.run import Run
 from evidence.records.canonical import Record
 
 SEARCHED_WHOLE = 16 << 20
@@ -42,6 +43,12 @@ class LeakSearch:
         self._in_text, self._in_binary = name_signs() + TOKENS, name_signs(_SHORTEST_IN_BINARY)
         self._budget = SEARCHED_WHOLE
 
+    def secrets_in(self, data: bytes) -> list[str]:
+        """What kinds of certain secret these bytes hold."""
+        found: set[str] = set()
+        _search(data, self._certain, found)
+        return sorted(found)
+
     def watch(self, subject: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
         certain: set[str] = set()
         guessed: set[str] = set()
@@ -49,7 +56,7 @@ class LeakSearch:
         for chunk in chunks:
             _search(chunk, self._certain, certain)
             if tail:
-                _search(tail + chunk[: self._overlap], self._certain, certain)
+                certain.update(self.secrets_in(tail + chunk[: self._overlap]))
             self.unsearched += len(chunk) - self._guess(tail, chunk, guessed)
             tail = (tail + chunk[-self._overlap :])[-self._overlap :]
             yield chunk
@@ -70,6 +77,11 @@ class LeakSearch:
         _search(data, self._in_text, found)
         _search(data.lower(), ASSIGNMENTS, found)
         return len(part)
+
+
+def search_for(run: Run) -> LeakSearch:
+    """One that knows the secrets that this run's steps declare."""
+    return LeakSearch({name for step in run.steps.values() for name in step.definition.secrets})
 
 
 def _search(data: bytes, signs: Iterable[Sign], found: set[str]) -> None:

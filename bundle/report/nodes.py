@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
+from bundle.leaks import search_for
 from bundle.methods.english import naturally
 from bundle.outline import Stage
 from evidence.reading.run import Run
@@ -83,6 +84,7 @@ def nodes_json(run: Run, stages: Sequence[Stage], verdicts: Mapping[str, NodeVer
 
 def _python_sources(run: Run) -> Iterator[tuple[str, str]]:
     """Parsed, never run."""
+    secrets_in = search_for(run).secrets_in
     for entry in run.code:
         notes = run.notes.steps.items()
         steps = {each.line: name for name, each in notes if each.function and each.file == entry.path}
@@ -97,8 +99,9 @@ def _python_sources(run: Run) -> Iterator[tuple[str, str]]:
             if isinstance(node, ast.FunctionDef):
                 first = node.decorator_list[0].lineno if node.decorator_list else node.lineno
                 if first in steps:
-                    text = b"\n".join(lines[first - 1 : node.end_lineno]).decode(errors="replace")
-                    yield steps[first], _clipped(text)
+                    source = b"\n".join(lines[first - 1 : node.end_lineno])
+                    if not secrets_in(source):
+                        yield steps[first], _clipped(source.decode(errors="replace"))
 
 
 class _NodeReader:

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
+from bundle.leaks import search_for
 from evidence import wording
 from evidence.reading.run import Run
 from evidence.records.node import Entry
@@ -60,6 +61,7 @@ class Previews:
         """How a PDF is drawn depends on the machine's fonts, which a bundle's bytes must not."""
         self._run, self._draws_pdfs = run, draws_pdfs
         self._room = ALL_FIGURES
+        self._secrets_in = search_for(run).secrets_in
 
     def of(self, entry: Entry) -> Preview:
         file = self._run.reader.open_payload(entry.sha256 or "")
@@ -69,6 +71,8 @@ class Previews:
             head = file.read(_HEAD)
         if is_figure(entry) and _media_type(head):
             return self.figure(self._run.payload(entry) if self.has_room(entry.size) else None)
+        if held := self._secrets_in(head):
+            return _withheld(held)
         if b"\0" in head or not head:
             return Preview("none", note=_NOT_SHOWN if head else "The file is empty.")
         text, is_whole = head.decode("utf-8-sig", errors="replace"), entry.size <= len(head)
@@ -82,15 +86,13 @@ class Previews:
     def figure(self, data: bytes | None) -> Preview:
         if data is None:
             return Preview("none", note="Too large to show on this page.")
+        if held := self._secrets_in(data):
+            return _withheld(held)
         media_type, note = _media_type(data[:_HEAD]), ""
         if media_type is None:
             return Preview("none", note=_NOT_SHOWN)
-        if (
-            media_type == _PDF
-            and self._draws_pdfs
-            and (drawn := _drawn(data))
-            and self.has_room(len(drawn[0]))
-        ):
+        drawn = _drawn(data) if media_type == _PDF and self._draws_pdfs else None
+        if drawn and self.has_room(len(drawn[0])):
             media_type, (data, pages) = "image/png", drawn
             note = f"The first of {pages:,} pages." if pages > 1 else ""
         self._room -= len(data)
@@ -101,6 +103,10 @@ class Previews:
         return Preview(
             "image", _framed(address, data) if media_type == "image/svg+xml" else address, note=note
         )
+
+
+def _withheld(secrets: list[str]) -> Preview:
+    return Preview("none", note=f"Not shown, as it holds {wording.listing(secrets)}.")
 
 
 def _drawn(pdf: bytes) -> tuple[bytes, int] | None:
