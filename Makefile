@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 DEMO_VENV ?= .venv-demo
+BENCH_VENV ?= .venv-bench
 BIN := $(abspath $(VENV))/bin
 
 .PHONY: demo faults fuzz mutants fixtures test test-pythons test-user test-install lint reference bench
@@ -45,8 +46,12 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Like each peer, evidence is installed as a user would have it: from a wheel, apart from the tests' packages.
 bench: $(VENV)/.installed
-	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(BENCH_VENV)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BENCH_VENV) \
+		--reinstall-package evidence-replay ".[demo,pdf,rebuild]"
+	$(BENCH_VENV)/bin/python -m benchmarks $(BENCH_ARGS)
 
 reference: $(VENV)/.installed
 	$(BIN)/python scripts/write_reference.py

@@ -1,7 +1,6 @@
 """python -m benchmarks [--repeats N] [WORKLOAD…]"""
 
 import argparse
-import compileall
 from pathlib import Path
 
 from benchmarks import archives, other_commands, real_work, rules, steps
@@ -33,8 +32,6 @@ arguments = parser.parse_args()
 if unknown := set(arguments.workloads) - WORKLOADS.keys():
     parser.error(f"no workload {min(unknown)}")
 
-for package in ("evidence", "verify", "bundle", "replay", "evidence_cli"):
-    compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)  # as an installer does
 setting = Setting(arguments.folder.resolve(), arguments.repeats)
 print(HEADING, flush=True)
 for name in arguments.workloads or WORKLOADS:

@@ -31,12 +31,8 @@ def place_payloads(named: Iterable[Entry], carried: Collection[Digest]) -> dict[
     spellings: dict[str, str] = {}
     for entry in named:
         digest = entry.sha256
-        if (
-            digest in carried
-            and digest not in places
-            and is_portable(entry.path)
-            and _claim(entry.path, spellings)
-        ):
+        is_unplaced = digest in carried and digest not in places
+        if is_unplaced and is_portable(entry.path) and _claim(entry.path, spellings):
             places[digest or ""] = layout.PROJECT + entry.path
     return {digest: places.get(digest) or layout.OBJECTS + digest for digest in carried}
 

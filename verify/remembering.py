@@ -26,7 +26,7 @@ class RememberingRun(Run):
         self._indexes: dict[str, dict[str, list[Entry]]] = {INPUTS: {}, OUTPUTS: {}}
         nodes = self.manifest.nodes.items()
         texts = (text for name, node in nodes for text in (name, node.key, node.node_fingerprint) if text)
-        self._texts = {text: text for text in texts}
+        self._texts: dict[Any, Any] = {text: text for text in texts}
 
     def forget(self) -> None:
         """Make room for another run: from now on, records are read again when they are asked for."""
@@ -37,7 +37,7 @@ class RememberingRun(Run):
 
     @cached_property
     def sources(self) -> list[Entry]:
-        return [self._compact(entry) for entry in super().sources]
+        return list(map(self._compact_entry, super().sources))
 
     def trace(self, node_id: str) -> Trace:
         if node_id not in self._traces and not self._remembers:
@@ -60,8 +60,14 @@ class RememberingRun(Run):
             return super()._index(trace, name)
         known = self._indexes[name]
         if trace.node_id not in known:
-            known[trace.node_id] = [self._compact(entry) for entry in super()._index(trace, name)]
+            known[trace.node_id] = list(map(self._compact_entry, super()._index(trace, name)))
         return known[trace.node_id]
+
+    def _compact_entry(self, entry: Entry) -> Entry:
+        """There may be millions. Only the last field is a bool, which the table would take for 0 or 1."""
+        fields = astuple(entry)[:-1]
+        shared: list[Any] = [*map(self._texts.setdefault, fields, fields), entry.executable]
+        return Entry(*shared)
 
     def _compact(self, record: R) -> R:
         one_copy = self._texts.setdefault

@@ -2,18 +2,17 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from evidence.errors import Refused
 from evidence.reading.run import Run
-from evidence.records.canonical import Digest
+from evidence.records.canonical import Digest, Record
 from evidence.records.findings import Finding
 from evidence.records.node import Entry
 
 DROPPED = "dropped (keep=False)"
 
 
-class Payload(NamedTuple):
+class Payload(Record, frozen=True):
     entry: Entry
     """The first that names these bytes: a source, project code, or an output."""
     absence: str | None

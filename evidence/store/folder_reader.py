@@ -68,7 +68,7 @@ class FolderReader:
     def open_payload(self, digest: Digest) -> IO[bytes] | None:
         path = self.payload_path(digest)
         with suppress(*ABSENT):
-            return open(path, "rb") if path else None
+            return open(path, "rb", buffering=0) if path else None
         return None
 
     def payload_digests(self, digests: Collection[Digest]) -> dict[Digest, Digest]:
