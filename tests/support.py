@@ -1,15 +1,21 @@
-"""A project folder, driven through the real command as a user would drive it."""
+"""What all tests share: chiefly a project folder, driven through the real command as a user drives it."""
 
+import io
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tarfile
 import textwrap
 import time
+from hashlib import sha256
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
+SARS_COV_2 = SHARED / "data/sarscov2"
+PACKAGES = ("evidence", "verify", "bundle", "replay", "evidence_cli")
 BIN = Path(sys.executable).parent
 EVIDENCE = str(BIN / "evidence")
 
@@ -45,6 +51,12 @@ class Project:
         """Write pipeline.py, with `ev` and the kinds already imported."""
         return self.write("pipeline.py", HEADER + textwrap.dedent(source))
 
+    def copy_example(self, name):
+        """Fill the project with an example, less what running it has left there."""
+        made = shutil.ignore_patterns(".evidence", "results")
+        shutil.copytree(ROOT / "examples" / name, self.root, ignore=made, dirs_exist_ok=True)
+        return self
+
     def tool(self, name, script):
         """Put a shell script on this project's PATH."""
         return self.write(f"../bin/{name}", f"#!/bin/sh\n{textwrap.dedent(script)}\n", mode=0o755)
@@ -76,9 +88,13 @@ class Project:
         reasons = self.json("why-cache-missed", node, *arguments)["reasons"]
         return {reason["field"]: (reason["was"], reason["now"]) for reason in reasons}
 
+    @property
+    def latest_run(self):
+        return max((self.store / "runs").iterdir())
+
     def record(self, member):
         """A JSON file of the latest run."""
-        return json.loads((max((self.store / "runs").iterdir()) / member).read_bytes())
+        return json.loads((self.latest_run / member).read_bytes())
 
     def entry(self, node):
         """The folder of the cache entry that the latest run has for a node."""
@@ -88,6 +104,11 @@ class Project:
     def payload(self, node):
         """The stored file of a node's first output in the latest run."""
         digest = self.record(f"nodes/{node}/outputs/index.json")["files"][0]["sha256"]
+        return self.store / "objects" / digest[:2] / digest
+
+    def stored(self, content):
+        """Where the store keeps these bytes."""
+        digest = sha256(content).hexdigest()
         return self.store / "objects" / digest[:2] / digest
 
     def start(self, *arguments):
@@ -106,8 +127,38 @@ def overwrite_quietly(path, content):
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=120):
+    """The limit only ends a hang, so it is far more than a busy machine needs."""
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def publish_conda_package(channel, name, version, files):
+    """Make a folder into a channel of one package, whose files are all executable. Gives its metadata."""
+    about = {
+        "name": name,
+        "version": version,
+        "build": "0",
+        "build_number": 0,
+        "depends": [],
+        "subdir": "noarch",
+    }
+    archive = channel / f"noarch/{name}-{version}-0.tar.bz2"
+    archive.parent.mkdir(parents=True)
+    archive.with_name("repodata.json").write_text(json.dumps({"packages": {archive.name: about}}))
+    members = files | {"info/index.json": json.dumps(about), "info/files": "\n".join(files)}
+    with tarfile.open(archive, "w:bz2") as tar:
+        for path, text in members.items():
+            member = tarfile.TarInfo(path)
+            member.size, member.mode = len(text), 0o755
+            tar.addfile(member, io.BytesIO(text.encode()))
+    return about

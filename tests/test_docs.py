@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -44,8 +43,7 @@ def named(pages, needs=None):
 def test_each_session_runs_as_shown(page, project):
     """A block with a title is a file. In a `console` block, `…` stands for any text."""
     if example := STARTS_IN.get(page.name):
-        made = shutil.ignore_patterns("evidence.toml", ".evidence", "results")
-        shutil.copytree(ROOT / "examples" / example, project.root, ignore=made, dirs_exist_ok=True)
+        (project.copy_example(example).root / "evidence.toml").unlink()
     for language, title, body in BLOCK.findall(page.read_text()):
         if title:
             project.write(title, body)

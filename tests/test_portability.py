@@ -3,9 +3,7 @@ import re
 import subprocess
 import sys
 
-from tests.support import ROOT
-
-PACKAGES = ("evidence", "verify", "bundle", "replay", "evidence_cli")
+from tests.support import PACKAGES, ROOT
 
 WITHOUT_POSIX = """
 import os, signal, subprocess, sys

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.bundles.making import CONTAINERS, small_project
+from tests.bundles.making import CONTAINERS, make_key, small_project
 from tests.support import Project
 
 
@@ -16,3 +16,8 @@ def finished(tmp_path_factory):
 def out(request, tmp_path):
     """Where to write a bundle, once for each container."""
     return tmp_path / request.param
+
+
+@pytest.fixture(scope="session")
+def key(tmp_path_factory):
+    return make_key(tmp_path_factory.mktemp("keys") / "key")

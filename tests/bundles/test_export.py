@@ -10,7 +10,7 @@ from bundle.export import export_bundle
 from bundle.importing import import_bundle
 from evidence.errors import Refused, UsageError
 from tests.bundles.making import CONTAINERS, MODES, export, files_of, make_key, named, sha256, small_project
-from tests.support import EVIDENCE, Project
+from tests.support import EVIDENCE, Project, overwrite_quietly
 from verify.opening import open_run
 from verify.verification import verify
 
@@ -98,10 +98,8 @@ def test_a_disk_that_fills_leaves_nothing_behind(finished, out):
 def test_a_damaged_run_is_not_exported_and_an_earlier_bundle_survives(finished, project, out):
     shutil.copytree(finished.store, project.store, symlinks=True)
     export(project, out)
-    next(project.store.glob(f"objects/*/{sha256(PRIVATE)}")).unlink()
-    altered = next(project.store.glob(f"objects/*/{sha256(PRIVATE.upper())}"))
-    altered.chmod(0o644)
-    altered.write_bytes(PRIVATE.title())
+    project.stored(PRIVATE).unlink()
+    overwrite_quietly(project.stored(PRIVATE.upper()), PRIVATE.title())
     with pytest.raises(Refused) as raised:
         export(project, out, force=True)
     assert raised.value.findings == verify(store=str(project.store)).findings

@@ -14,11 +14,6 @@ pytestmark = pytest.mark.needs("ssh-keygen")
 MESSAGE = b"a tag manifest\n"
 
 
-@pytest.fixture(scope="module")
-def key(tmp_path_factory):
-    return make_key(tmp_path_factory.mktemp("keys") / "key")
-
-
 def openssh_signature(key, namespace=sshsig.NAMESPACE):
     command = ["ssh-keygen", "-Y", "sign", "-f", key, "-n", namespace]
     return subprocess.run(command, input=MESSAGE, capture_output=True, check=True).stdout

@@ -29,11 +29,6 @@ def files(finished, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def key(tmp_path_factory):
-    return make_key(tmp_path_factory.mktemp("keys") / "key")
-
-
-@pytest.fixture(scope="module")
 def audited(finished, tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("audited"))
     shutil.copytree(finished.store, project.store, symlinks=True)

@@ -63,7 +63,7 @@ def test_damage_among_many_nodes_is_refused(many):
     assert many.run()["current"]
     (many.entry("say.0") / "meta.json").write_text("{}")
     overwrite_quietly(many.payload("say.10"), b"99\n")
-    (max((many.store / "runs").iterdir()) / "nodes/say.99/inputs/index.json").write_text("{}")
+    (many.latest_run / "nodes/say.99/inputs/index.json").write_text("{}")
     reasons = {name: node["reason"][:24] for name, node in many.run()["nodes"].items() if "reason" in node}
     assert reasons == {
         f"say.{n}": f"entry refused by check {check}" for n, check in [(0, 1), (10, 5), (99, 6)]

@@ -164,7 +164,7 @@ def test_a_current_run_writes_no_other_but_restores_its_results(pair):
     "member", ["provenance.json", "graph.snapshot.json", "decisions.json", "nodes/first"]
 )
 def test_a_damaged_last_run_is_not_called_current(pair, member):
-    (max((pair.store / "runs").iterdir()) / member).unlink()
+    (pair.latest_run / member).unlink()
     report = pair.run()
     assert not report["current"]
     assert {node["status"] for node in report["nodes"].values()} == {"reused"}
@@ -173,21 +173,21 @@ def test_a_damaged_last_run_is_not_called_current(pair, member):
 
 @pytest.mark.parametrize("stray", ["stray.json", "outputs/stray.json", "nodes/stray"])
 def test_a_last_run_with_an_unlisted_file_is_not_called_current(pair, stray):
-    (max((pair.store / "runs").iterdir()) / stray).touch()
+    (pair.latest_run / stray).touch()
     assert not pair.run()["current"]
     assert pair.json("verify")["ok"]
 
 
 @pytest.mark.parametrize("field", ["graph_fingerprint", "planner_fingerprint", "execution_fingerprint"])
 def test_a_run_whose_manifest_was_edited_is_not_current(pair, field):
-    manifest = max((pair.store / "runs").iterdir()) / "manifest.json"
+    manifest = pair.latest_run / "manifest.json"
     manifest.write_text(manifest.read_text().replace(pair.record("manifest.json")[field], "0" * 64))
     assert not pair.run()["current"]
     assert pair.json("verify")["ok"]
 
 
 def test_a_run_with_a_damaged_attachment_is_not_current(pair):
-    pair.write(max((pair.store / "runs").iterdir()) / "attachments/audit-1.json", "{")
+    pair.write(pair.latest_run / "attachments/audit-1.json", "{")
     assert not pair.run()["current"]
     assert pair.json("verify")["ok"]
 

@@ -30,7 +30,7 @@ def test_gc_keeps_all_that_kept_runs_reach_and_nothing_else(pair):
 
 
 def test_gc_refuses_when_it_cannot_tell_what_a_kept_run_needs(pair):
-    (max((pair.store / "runs").iterdir()) / "sources/index.json").unlink()
+    (pair.latest_run / "sources/index.json").unlink()
     before = pair.json("cache", "stats")
     assert "nothing was removed" in pair.cli("cache", "gc", code=3).stderr
     assert pair.json("cache", "stats") == before

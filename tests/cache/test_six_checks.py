@@ -36,7 +36,7 @@ def swap_payload(project):
 
 
 def damage_execution(project):
-    (max((project.store / "runs").iterdir()) / "nodes/second/inputs/index.json").write_text("{}")
+    (project.latest_run / "nodes/second/inputs/index.json").write_text("{}")
 
 
 DAMAGE = [

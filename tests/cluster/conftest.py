@@ -1,10 +1,9 @@
-import json
-import tarfile
 import tempfile
 
 import pytest
 
 from tests.cluster.helpers import GREETING, Gate, LocalSlurm, Submitter
+from tests.support import publish_conda_package
 
 ACTIVATE = 'export GREETING=hello GREET_DATA="$CONDA_PREFIX/share"\n'
 
@@ -66,24 +65,8 @@ def modules(project):
 @pytest.fixture
 def conda(project, tmp_path):
     """A channel of one package, made here, with an activation script."""
-    index = {
-        "name": "greet",
-        "version": "1.0",
-        "build": "0",
-        "build_number": 0,
-        "depends": [],
-        "subdir": "noarch",
-    }
     files = {"bin/greet": '#!/bin/sh\necho "$GREETING" "$WHO"\n', "etc/conda/activate.d/greet.sh": ACTIVATE}
-    for name, text in (
-        files | {"info/index.json": json.dumps(index), "info/files": "\n".join(files)}
-    ).items():
-        project.write(f"../package/{name}", text, 0o755)
-    archive = tmp_path / "channel/noarch/greet-1.0-0.tar.bz2"
-    project.write(archive.with_name("repodata.json"), json.dumps({"packages": {archive.name: index}}))
-    with tarfile.open(archive, "w:bz2") as tar:
-        for name in ("info", "bin", "etc"):
-            tar.add(tmp_path / "package" / name, name)
+    publish_conda_package(tmp_path / "channel", "greet", "1.0", files)
     channel = f"channels: [{(tmp_path / 'channel').as_uri()}, nodefaults]\n"
     project.write("envs/greet.yml", f"{channel}dependencies: [greet]\nvariables: {{WHO: you}}\n")
     project.env |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "MAMBA_ROOT_PREFIX": str(tmp_path / "mamba")}

@@ -4,13 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import time
 from glob import glob
 from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, wait_until
 
 needs_slurm = pytest.mark.needs("sbatch", "munge")
 SLURM = ("--executor", "slurm")
@@ -54,14 +53,6 @@ GREETING = """
 """
 
 
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "what the test waited for never happened"
-        time.sleep(0.02)
-    return found
-
-
 class LocalSlurm:
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -84,7 +75,7 @@ class LocalSlurm:
 
     def drain(self):
         self.ask("scancel", f"--user={os.getuid()}")
-        wait_for(lambda: not self.jobs())
+        wait_until(lambda: not self.jobs())
 
 
 class Gate:
@@ -98,7 +89,7 @@ class Gate:
         return [int(line) for line in path.read_text().split()] if path.exists() else []
 
     def reached(self, *names, times=1):
-        wait_for(lambda: all(len(self.beginnings(name)) >= times for name in names))
+        wait_until(lambda: all(len(self.beginnings(name)) >= times for name in names))
 
     def open(self, *names):
         for name in names:
@@ -117,8 +108,12 @@ class Submitter:
         return json.loads(output)
 
 
+def recorded(report, name):
+    return json.loads((Path(report["path"]) / name).read_bytes())
+
+
 def trace_of(report, node_id):
-    return json.loads((Path(report["path"]) / "nodes" / node_id / "trace.json").read_text())
+    return recorded(report, f"nodes/{node_id}/trace.json")
 
 
 def in_spool(project, pattern):
@@ -130,10 +125,3 @@ def job_doing(project, node_id):
     """The SLURM job that has taken this node."""
     taken = in_spool(project, "taken/*")
     return next(path.name.partition("@")[2] for path in taken if node_id.encode() in path.read_bytes())
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False

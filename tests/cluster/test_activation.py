@@ -2,17 +2,16 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
-from tests.cluster.helpers import GREETING, SLURM, needs_slurm
+from tests.cluster.helpers import GREETING, SLURM, needs_slurm, recorded
 
 needs_modules = pytest.mark.needs("modulecmd")
 
 
 def variables_of(report):
-    environments = json.loads((Path(report["path"]) / "provenance.json").read_text())["environments"]
+    environments = recorded(report, "provenance.json")["environments"]
     return {it["name"]: it["value"] for each in environments.values() for it in each["variables"]}
 
 
@@ -100,6 +99,5 @@ def test_a_package_from_conda_forge_is_the_tool_in_the_key(project, tmp_path):
     project.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
     project.write("env.yml", "name: unused\nchannels: [conda-forge]\ndependencies: [tree]\n")
     project.pipeline(GREETING.format(options='conda="env.yml"').replace("greet >", "tree --version >"))
-    provenance = json.loads((Path(project.run()["path"]) / "provenance.json").read_text())
-    origin = provenance["origins"]["tree"]
+    origin = recorded(project.run(), "provenance.json")["origins"]["tree"]
     assert origin["manager"] == "conda" and origin["version"] in project.read("results/hello.txt")

@@ -19,7 +19,8 @@ from evidence.running.opening import locate, open_pipeline
 from evidence.running.options import RunOptions
 from evidence.store.memo import Memo
 from evidence.store.objects import sharded
-from tests.cluster.helpers import GATED, is_running, needs_slurm, wait_for
+from tests.cluster.helpers import GATED, needs_slurm
+from tests.support import is_running, wait_until
 
 
 class Rig:
@@ -137,7 +138,7 @@ def test_a_stop_ends_what_runs_and_the_rest_can_be_withdrawn(rig, gate):
         assert [job.node_id for job in made.dispatcher.withdraw_waiting()] == ["gated.c"]
         outcomes = [outcome for _, outcome in (*ended, *made.outcomes())]
     assert [(o.failure, len(o.attempts), o.outputs) for o in outcomes] == [(INTERRUPTED, 1, [])] * 2
-    wait_for(lambda: not any(map(is_running, gate.beginnings("a") + gate.beginnings("b"))))
+    wait_until(lambda: not any(map(is_running, gate.beginnings("a") + gate.beginnings("b"))))
     assert not gate.beginnings("c")
 
 
@@ -146,4 +147,4 @@ def test_closing_ends_what_still_runs(rig, gate):
     with closing(made.executor):
         threading.Thread(target=lambda: (gate.reached("a", "b"), gate.open("b"))).start()
         next(made.outcomes())
-    wait_for(lambda: not is_running(gate.beginnings("a")[0]))
+    wait_until(lambda: not is_running(gate.beginnings("a")[0]))

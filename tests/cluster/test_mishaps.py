@@ -4,7 +4,8 @@ import signal
 import time
 from hashlib import sha256
 
-from tests.cluster.helpers import GATED, SLURM, in_spool, job_doing, needs_slurm, trace_of, wait_for
+from tests.cluster.helpers import GATED, SLURM, in_spool, job_doing, needs_slurm, trace_of
+from tests.support import wait_until
 
 pytestmark = needs_slurm
 
@@ -38,7 +39,7 @@ def test_scancel_of_a_pending_job_is_a_failure(project, slurm, gate, submit):
     gate.reached("a")
     (pending,) = slurm.jobs(states="pending")
     slurm.ask("scancel", pending)
-    wait_for(lambda: not in_spool(project, "waiting/*/*"))
+    wait_until(lambda: not in_spool(project, "waiting/*/*"))
     gate.open("a")
     report = submitter.report(1)
     assert report["nodes"]["gated.a"]["status"] == "ran"
@@ -136,7 +137,7 @@ def test_after_a_killed_submitter_the_next_run_uses_what_finished(project, slurm
     # This clears the dead run's folder, with its code and its offers, from under the live job.
     assert project.json("cache", "gc")["deferred"]
     gate.open("b", "c")
-    wait_for(lambda: not slurm.jobs())
+    wait_until(lambda: not slurm.jobs())
     assert not project.json("cache", "gc")["deferred"]
     assert project.statuses() == {"gated.a": "reused", "gated.b": "reused", "gated.c": "ran"}
     assert project.json("verify")["ok"]
@@ -151,7 +152,7 @@ def test_outputs_that_show_up_late_wrong_or_never(project, slurm, gate, submit):
     submitter.process.send_signal(signal.SIGSTOP)
     gate.open(*"abc")
     # The submitter removes these notes as it reads them, which tells when it has looked for the outputs.
-    wait_for(lambda: len(in_spool(project, "left/*")) == 3)
+    wait_until(lambda: len(in_spool(project, "left/*")) == 3)
     digests = {name: sha256(f"{name}\n".encode()).hexdigest() for name in "abc"}
     late, wrong, never = (project.store / "objects" / digest[:2] / digest for digest in digests.values())
     late.rename(aside := project.root / "aside")
@@ -159,7 +160,7 @@ def test_outputs_that_show_up_late_wrong_or_never(project, slurm, gate, submit):
     wrong.unlink()
     wrong.write_bytes(b"\0\0")  # of the right size, as a client may see it before the data
     submitter.process.send_signal(signal.SIGCONT)
-    wait_for(lambda: not in_spool(project, "left/*"))
+    wait_until(lambda: not in_spool(project, "left/*"))
     time.sleep(0.2)
     aside.rename(late)
 

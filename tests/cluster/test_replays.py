@@ -1,12 +1,11 @@
 """Replays and audits: on a cluster, and of steps that use modules or conda."""
 
 import shutil
-import subprocess
 
 import pytest
 
 from tests.cluster.helpers import GATED, SLURM, job_doing, needs_slurm
-from tests.support import EVIDENCE, Project
+from tests.support import Project
 
 needs_bubblewrap = pytest.mark.needs("bwrap")
 
@@ -63,10 +62,7 @@ def test_a_cancelled_job_is_no_divergence(project, slurm, gate):
     gate.open("a")
     project.run()
     (gate.folder / "a.open").unlink()
-    command = [EVIDENCE, "replay", *SLURM, "--node", "gated.a"]
-    with subprocess.Popen(
-        command, cwd=project.root, env=project.env, stderr=subprocess.PIPE, text=True
-    ) as replay:
+    with project.start("replay", *SLURM, "--node", "gated.a") as replay:
         try:
             gate.reached("a", times=2)
             slurm.ask("scancel", job_doing(project, "gated.a"))

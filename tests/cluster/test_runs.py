@@ -1,28 +1,21 @@
 """Whole runs on a real SLURM."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.cluster.helpers import GATED, SLURM, needs_slurm, trace_of
-from tests.support import ROOT, SHARED, Project
+from tests.cluster.helpers import GATED, SLURM, needs_slurm, recorded, trace_of
+from tests.support import SARS_COV_2, Project
 
 pytestmark = needs_slurm
-
-
-def recorded(report, name):
-    return json.loads((Path(report["path"]) / name).read_text())
 
 
 @pytest.mark.needs("seqtk", "bwa", "samtools", "bcftools", "iqtree2")
 @pytest.mark.shared("data/sarscov2")
 def test_the_variants_example_gives_the_keys_and_results_of_a_local_run(project, slurm, tmp_path):
-    local, data = Project(tmp_path / "local"), ("--set", f"data={SHARED / 'data/sarscov2'}")
-    for each in (project, local):
-        ignored = shutil.ignore_patterns(".evidence", "results")
-        shutil.copytree(ROOT / "examples/variants", each.root, dirs_exist_ok=True, ignore=ignored)
+    project.copy_example("variants")
+    local, data = Project(tmp_path / "local").copy_example("variants"), ("--set", f"data={SARS_COV_2}")
     there = project.run(*data, *SLURM)
     here = local.run(*data)
     keys = [{n: it["key"] for n, it in recorded(r, "manifest.json")["nodes"].items()} for r in (here, there)]

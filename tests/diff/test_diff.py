@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from evidence.errors import Refused
-from evidence.records.canonical import digest_of
 from tests.support import Project
 from verify.diff import diff
 
@@ -136,7 +135,7 @@ def test_without_artifacts_gives_the_causes_and_no_verdict(study):
 @pytest.mark.parametrize("harm", ["altered", "missing"])
 def test_a_damaged_payload_is_refused(study, tmp_path, content, harm):
     store = shutil.copytree(study.store, tmp_path / ".evidence", symlinks=True)
-    (payload,) = store.glob(f"objects/**/*{digest_of(content)[-40:]}")
+    payload = Project(tmp_path).stored(content)
     payload.unlink()
     if harm == "altered":
         payload.write_bytes(content.upper())

@@ -5,15 +5,13 @@ import shutil
 
 import pytest
 
-from tests.support import ROOT, SHARED, Project
+from tests.support import SARS_COV_2, Project
 
 pytestmark = [
     pytest.mark.needs("seqtk", "bwa", "samtools", "bcftools", "iqtree2"),
     pytest.mark.shared("data/sarscov2"),
 ]
 
-DATA = SHARED / "data/sarscov2"
-SAMPLES = ("omicron", "vic01", "wuhan")
 RECORD_DIGESTS = {
     "omicron": "d7f2dbfdb5fa173e2bff14897028904f60297d1c955ffddb16cb4b79538a9a3a",
     "vic01": "001bde9a413731fb081d708c80ed64f4d42b2cd763f05ae0a33c3a8392520dde",
@@ -22,13 +20,11 @@ RECORD_DIGESTS = {
 
 @pytest.fixture
 def variants(project):
-    for name in ("pipeline.py", "samples.csv"):
-        shutil.copy(ROOT / "examples/variants" / name, project.root)
-    return project
+    return project.copy_example("variants")
 
 
 def test_the_whole_journey(variants, tmp_path):
-    data = ["--set", f"data={shutil.copytree(DATA, tmp_path / 'private-place')}"]
+    data = ["--set", f"data={shutil.copytree(SARS_COV_2, tmp_path / 'private-place')}"]
     everything = variants.ran(*data)
     assert variants.read("results/summary.tsv") == "omicron\t101\nvic01\t5\nwuhan\t0\n"
     for sample, digest in RECORD_DIGESTS.items():
@@ -105,11 +101,11 @@ COHORT = """
 
 
 def test_a_cohort_of_96_on_a_disk_quota(project):
-    (project.root / "data").symlink_to(DATA)
+    (project.root / "data").symlink_to(SARS_COV_2)
     project.pipeline(COHORT)
     project.write("samples.csv", "sample,seed\n" + "".join(f"S{n},{n}\n" for n in range(96)))
     assert len(project.ran("-j", 2)) == 3 + 96 * 4
-    logs = max((project.store / "runs").iterdir()).glob("nodes/call*/stdout.log")
+    logs = project.latest_run.glob("nodes/call*/stdout.log")
     assert 1 <= max(int(log.read_text().split()[1]) for log in logs) <= 6
     assert project.run()["current"]
 

@@ -2,8 +2,7 @@
 
 import shutil
 
-from evidence.records.canonical import digest_of
-from tests.support import Project
+from tests.support import Project, overwrite_quietly
 
 PIPELINE = r"""
 import random, struct, time, zlib
@@ -77,6 +76,4 @@ def copy_of(project, root):
 
 def damage(project, data):
     """Alter the stored object that holds these bytes."""
-    (stored,) = (project.store / "objects").rglob(f"*{digest_of(data)[4:]}")
-    stored.chmod(0o644)
-    stored.write_bytes(data[:-1] + b"?")
+    overwrite_quietly(project.stored(data), data[:-1] + b"?")

@@ -1,6 +1,5 @@
 """`evidence methods` on real runs."""
 
-import shutil
 import subprocess
 
 import pytest
@@ -12,7 +11,7 @@ from bundle.methods.styles import STYLES
 from evidence.errors import EvidenceError, UsageError
 from evidence.records.attachments import Audit, NodeAudit
 from evidence.store.runs import attach
-from tests.support import ROOT, SHARED, Project
+from tests.support import SARS_COV_2, Project
 
 AWKWARD = r"a_b 5% R&D #1 $x^2$ {y} ~z \input{x} <i>*é*</i> [c](d) `e` β 中 --flag"
 
@@ -81,8 +80,8 @@ def compile_latex(folder, body):
 @pytest.mark.needs("seqtk", "bwa", "samtools", "bcftools", "iqtree2", "pdflatex")
 @pytest.mark.shared("data/sarscov2")
 def test_the_variants_example(tmp_path):
-    project = Project(shutil.copytree(ROOT / "examples/variants", tmp_path / "variants"))
-    project.run("--set", f"data={SHARED / 'data/sarscov2'}")
+    project = Project(tmp_path / "variants").copy_example("variants")
+    project.run("--set", f"data={SARS_COV_2}")
     text = text_of(project)
     versions = {
         tool["name"]: tool["version"]

@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from selenium.webdriver import Keys
-from selenium.webdriver.support.wait import WebDriverWait
 
 from bundle.export import export_bundle
 from bundle.report import picture, previews
@@ -18,7 +17,7 @@ from bundle.report.writing import write_report
 from evidence.errors import UsageError
 from tests.manuscript import browser
 from tests.manuscript.studies import damage
-from tests.support import Project
+from tests.support import Project, wait_until
 from verify.verification import verify
 
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><!--"
@@ -86,7 +85,7 @@ class Page:
 
     def shows(self, node_id):
         heading = "return document.querySelector('#detail h3').firstChild.data"
-        WebDriverWait(self.driver, 20, 0.02).until(lambda driver: driver.execute_script(heading) == node_id)
+        wait_until(lambda: self.driver.execute_script(heading) == node_id)
         return self.one("#detail").text
 
     def requests(self):
@@ -140,7 +139,7 @@ def test_the_keyboard_reaches_every_node(chromium, awkward):
         if chromium.switch_to.active_element.accessible_name.startswith("say \N{MULTIPLICATION SIGN}2"):
             break
     chromium.switch_to.active_element.send_keys(Keys.ENTER)
-    WebDriverWait(chromium, 20, 0.02).until(lambda _: chromium.switch_to.active_element == page.one("#list"))
+    wait_until(lambda: chromium.switch_to.active_element == page.one("#list"))
     chromium.switch_to.active_element.send_keys(Keys.ARROW_DOWN)
     assert "Seed\n8" in page.shows("say.plain")
     page.one("#search").clear()

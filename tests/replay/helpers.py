@@ -1,6 +1,5 @@
 """An author's project and a reviewer's folder, driven through the Python functions."""
 
-import json
 import textwrap
 
 import pytest
@@ -9,7 +8,8 @@ import evidence as ev
 from bundle.export import export_bundle
 from replay.options import ReplayOptions
 from replay.replaying import replay
-from tests.bundles.making import files_of, repack, resealed, sha256
+from tests.bundles.forging import with_record_changed
+from tests.bundles.making import files_of, repack
 
 isolated = pytest.mark.needs("bwrap")
 
@@ -69,16 +69,7 @@ def snapshot(folder):
 
 def forge(bundle, member, change):
     """With one record changed, and the digests that lead to it brought up to date."""
-    files, name = files_of(bundle), f"data/run/{member}"
-    change(record := json.loads(files[name]))
-    data = json.dumps(record).encode()
-    while name:
-        old, files[name] = sha256(files[name]).encode(), data
-        name = next(
-            (n for n in files if n.endswith(("/trace.json", "/manifest.json")) and old in files[n]), None
-        )
-        data = name and files[name].replace(old, sha256(data).encode())
     path = bundle.with_name("forged.zip")
     path.unlink(missing_ok=True)
-    repack(path, resealed(files, run_digest=sha256(files["data/run/manifest.json"])))
+    repack(path, with_record_changed(files_of(bundle), f"data/run/{member}", change))
     return path

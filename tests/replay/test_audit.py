@@ -7,7 +7,7 @@ from replay.audit_verdicts import Seed, Trials, audit_verdict, other_seed
 from replay.auditing import audit
 from replay.options import ReplayOptions
 from tests.replay.helpers import export, isolated, one_command, run, snapshot
-from tests.support import ROOT, SHARED, Project
+from tests.support import SARS_COV_2, Project
 
 STEPS = """
     import os, random, threading, time
@@ -168,10 +168,9 @@ def test_the_other_seed_is_one_that_any_tool_takes(seed):
 @pytest.mark.needs("seqtk", "iqtree2")
 @pytest.mark.shared("data/sarscov2")
 def test_real_seeded_tools_are_reproducible(project):
-    for name in ("pipeline.py", "samples.csv"):
-        project.write(name, (ROOT / "examples/variants" / name).read_bytes())
+    project.copy_example("variants")
     nodes = ["subsample.wuhan", "tree"]
-    run(project, settings={"data": str(SHARED / "data/sarscov2")}, until=nodes)
+    run(project, settings={"data": str(SARS_COV_2)}, until=nodes)
     found = project.json("audit", *nodes)["nodes"]
     assert [found[node_id]["verdict"] for node_id in nodes] == ["reproducible"] * 2
     assert "ignore_lines" in found["tree"]["message"] and "changes" in found["subsample.wuhan"]["remark"]

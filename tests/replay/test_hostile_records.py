@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from evidence.errors import Refused
 from replay.scope import Scope, scope_of
 from replay.vetting import vet
+from tests.bundles.forging import with_an_odd_value
 from tests.bundles.making import files_of, repack
-from tests.bundles.test_forged_records import forged
 from tests.replay.helpers import again, export, findings, forge, isolated, one_command, run
 from verify.opening import open_run
 
@@ -105,8 +105,7 @@ def test_a_tool_that_a_bundle_names_is_asked_nothing_outside_the_sandbox(project
 @isolated
 def test_no_forged_record_ends_in_a_traceback(words, tmp_path):
     files, chance, classes = files_of(words.bundle), random.Random(2), set()
-    records = [name for name in files if name.startswith("data/run/") and name.endswith(".json")]
     for number in range(settings().max_examples):
-        path = repack(tmp_path / f"{number}.zip", forged(files, chance.choice(records), chance))
+        path = repack(tmp_path / f"{number}.zip", with_an_odd_value(files, chance))
         classes.add(again(path).record.replay_class)
     assert {"equivalent", "incomplete-evidence"} <= classes

@@ -15,7 +15,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from tests.replay.helpers import isolated
-from tests.support import ROOT, Project
+from tests.support import PACKAGES, ROOT, Project
 
 
 def libraries_of(name):
@@ -34,7 +34,7 @@ def install_in(prefix):
         shutil.copy(library, prefix / "lib")
     (prefix / "bin").mkdir()
     shutil.copy(sys.executable, prefix / "bin/python")
-    sources = {ROOT / name for name in ("evidence", "verify", "bundle", "replay", "evidence_cli")}
+    sources = {ROOT / name for name in PACKAGES}
     for library in libraries_of("evidence-replay"):
         sources |= {library.locate_file(top) for top in {file.parts[0] for file in library.files} - {".."}}
     (packages := prefix / "packages").mkdir()

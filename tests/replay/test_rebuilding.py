@@ -1,10 +1,8 @@
 """`--rebuild-env`, against an index and a channel that the tests make."""
 
-import io
 import json
 import os
 import shutil
-import tarfile
 import threading
 import zipfile
 from functools import partial
@@ -17,6 +15,7 @@ from evidence.records.environment import Environment, Origin, Package, Tool
 from replay.advice import package_advice, tool_advice
 from replay.pins import pins_for
 from tests.replay.helpers import again, export, findings, isolated, one_command, run
+from tests.support import publish_conda_package
 
 SHA = "0" * 64
 
@@ -168,23 +167,15 @@ def channels(tmp_path, monkeypatch):
 @isolated
 @pytest.mark.needs("micromamba")
 def test_a_conda_tool_is_installed_inside_the_sandbox(project, channels, tmp_path, monkeypatch):
-    about = {"name": "greet", "version": "1.0", "build": "0", "build_number": 0, "depends": []}
     files = {
         "bin/greet": "#!/bin/sh\necho hello\n",
         "bin/.greet-post-link.sh": f"touch {tmp_path}/escaped || true\n",
         "etc/conda/activate.d/greet.sh": f"touch {tmp_path}/escaped || true\n",
     }
-    prefix, archive = tmp_path / "authors", channels / "conda-forge/noarch/greet-1.0-0.tar.bz2"
+    about = publish_conda_package(channels / "conda-forge", "greet", "1.0", files)
+    prefix = tmp_path / "authors"
     project.write(prefix / "bin/greet", files["bin/greet"], 0o755)
     project.write(prefix / "conda-meta/greet-1.0-0.json", json.dumps(about | {"files": list(files)}))
-    project.write(archive.with_name("repodata.json"), json.dumps({"packages": {archive.name: about}}))
-    with tarfile.open(archive, "w:bz2") as tar:
-        for name, text in (
-            files | {"info/index.json": json.dumps(about), "info/files": "\n".join(files)}
-        ).items():
-            member = tarfile.TarInfo(name)
-            member.size, member.mode = len(text), 0o755
-            tar.addfile(member, io.BytesIO(text.encode()))
     monkeypatch.setenv("PATH", f"{prefix}/bin:{project.env['PATH']}")
     one_command(project, "greet > {out}")
     shutil.rmtree(prefix)

@@ -3,8 +3,7 @@
 import json
 import shutil
 import signal
-import subprocess
-import time
+from glob import glob
 from pathlib import Path
 
 import pytest
@@ -25,7 +24,7 @@ from tests.replay.helpers import (
     snapshot,
     verdicts,
 )
-from tests.support import EVIDENCE, Project
+from tests.support import Project, overwrite_quietly, wait_until
 
 ALL_IDENTICAL = dict.fromkeys(["shout.café", "shout.private", "tally"], "identical")
 
@@ -227,9 +226,7 @@ def test_with_any_one_file_damaged_it_is_named_and_nothing_is_run(words, tmp_pat
 
 def test_a_corrupt_object_in_a_store_is_refused(project):
     run(small_project(project))
-    stored = next(path for path in project.store.glob("objects/*/*") if path.read_text() == "ONE COFFEE\n")
-    stored.chmod(0o644)
-    stored.write_text("ONE TOFFEE\n")
+    overwrite_quietly(project.stored(b"ONE COFFEE\n"), b"ONE TOFFEE\n")
     report = project.json("replay", code=3)
     assert (report["class"], report["nodes"]) == ("incomplete-evidence", {})
 
@@ -316,11 +313,8 @@ def test_an_interrupted_replay_concludes_nothing(project, level):
     project.tool("wait-a-while", "true")
     one_command(project, ": > {out}; wait-a-while")
     project.tool("wait-a-while", "sleep 600")
-    command = [EVIDENCE, "replay", level]
-    with subprocess.Popen(command, cwd=project.root, stderr=subprocess.PIPE, text=True) as process:
-        while not list(project.store.glob("tmp/*/*/*/probe.txt")):
-            assert process.poll() is None
-            time.sleep(0.02)
+    with project.start("replay", level) as process:
+        wait_until(lambda: glob("tmp/*/*/*/probe.txt", root_dir=project.store) or process.poll() is not None)
         process.send_signal(signal.SIGINT)
         assert "nothing is concluded" in process.stderr.read()
     assert process.returncode == 130

@@ -7,14 +7,7 @@ from pathlib import Path
 import pytest
 
 import evidence as ev
-from tests.support import wait_until
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
+from tests.support import is_running, wait_until
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.bundles.making import MODES, export, files_of, repack, sha256
+from tests.bundles.making import MODES, export, files_of, make_key, repack, sha256
 from tests.second_reader import projects, reader
 from tests.second_reader.forging import RUN, forged, put, sealed
 from tests.support import Project
@@ -73,8 +73,7 @@ def test_the_rich_run_has_what_it_is_meant_to_have(members):
 
 @pytest.mark.needs("zstd", "tar", "ssh-keygen")
 def test_a_signed_tar_with_files_left_out_and_no_package_in_reach(runs, tmp_path):
-    run, key = runs["reused"], tmp_path / "key"
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    run, key = runs["reused"], make_key(tmp_path / "key")
     options = ["--omit", "greet.*", "--by-reference", "data/ref.fa=https://example.org/ref", "--sign", key]
     run.project.cli("export-bundle", run.run, "-o", tmp_path / "b.tar.zst", *options)
     subprocess.run("zstd -dc b.tar.zst | tar -x", shell=True, cwd=tmp_path, check=True)

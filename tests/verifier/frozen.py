@@ -16,6 +16,7 @@ FROZEN = ROOT / "fixtures/0.1.0"
 SIGNED = FROZEN / "with-files.tar.zst"
 MEMBERS = files_of(SIGNED)
 FILES = run_files(MEMBERS)
+CHAINED = [name for name in FILES if name != "manifest.json" and not name.startswith("attachments/")]
 PAYLOADS = {
     sha256(d): d for name, d in MEMBERS.items() if name.startswith(("data/project/", "data/objects/"))
 }

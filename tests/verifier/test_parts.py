@@ -7,6 +7,7 @@ from evidence.reading.flow import Flow, part_behind
 from evidence.reading.payloads import payloads
 from tests.second_reader.forging import rewritten
 from tests.verifier.frozen import (
+    CHAINED,
     FILES,
     OTHER,
     PAYLOADS,
@@ -22,7 +23,6 @@ from verify.opening import open_run
 from verify.verification import examine
 
 PLANNED = [node["id"] for node in record("plan.json")["plan"]["nodes"]]
-CHAINED = [name for name in FILES if name != "manifest.json" and not name.startswith("attachments/")]
 FLAG, LOWER = ["output", "wanted", "out"], ["output", "lower", "out"]
 
 

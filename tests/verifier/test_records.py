@@ -5,12 +5,11 @@ import pytest
 from evidence.reading.checks import check_records
 from tests.bundles.making import files_of
 from tests.second_reader.forging import rewritten, run_files
-from tests.verifier.frozen import FILES, FROZEN, OTHER, changed, record, run_of, told, without
+from tests.verifier.frozen import CHAINED, FILES, FROZEN, OTHER, changed, record, run_of, told, without
 
 MANIFEST, PROVENANCE, PLAN, GRAPH = "manifest.json", "provenance.json", "plan.json", "graph.snapshot.json"
 TRACE, INPUTS, OUTPUTS = (f"nodes/count/{n}.json" for n in ("trace", "inputs/index", "outputs/index"))
 SOURCES = "sources/index.json"
-CHAINED = [name for name in FILES if name != MANIFEST and not name.startswith("attachments/")]
 STRUCTURE = run_files(files_of(FROZEN / "without-artifacts"))
 
 
