@@ -45,7 +45,7 @@ _PARSERS: dict[str, Callable[[Any], object]] = {
 
 
 def _refuse(value: object) -> Value:
-    raise ValueError(f"a {type(value).__name__} cannot be recorded")
+    raise ValueError(f"a value of type {type(value).__name__} cannot be recorded")
 
 
 def tag(value: object, other: Callable[[object], Value] = _refuse, depth: int = 0) -> Value:

@@ -90,7 +90,7 @@ def test_a_bad_step_is_refused_as_it_is_defined():
         ("copy(draw(1))", "is given a value from draw"),
         ("copy('a.txt')", "wrap the path in its kind"),
         ("copy(File('a.txt'), __file__)", "as plain text"),
-        ("copy(File('a.txt'), object())", "a object cannot be recorded"),
+        ("copy(File('a.txt'), object())", "a value of type object cannot be recorded"),
         ("copy(File('a.txt'), eval('[' * 40 + ']' * 40))", "nested more than 32"),
         ("align(Reference('a.txt', build='hg19'), other=Reference('b.txt', build='hg38'))", "hg19"),
         ("copy(File('a.txt', build='hg38'), align(Reference('b.txt', build='hg19')))", "mix genome builds"),
@@ -178,7 +178,7 @@ def test_source_files_on_different_references_are_refused_unless_the_step_conver
     assert project.ran() == {"check"}
 
 
-def test_node_ids(project):
+def test_a_node_is_named_by_its_step_and_its_source_or_labels(project):
     project.write("reads/a.1.fq.gz", "")
     project.write("b.txt", "")
     body = """
