@@ -1,4 +1,4 @@
-"""The manual cannot drift from the product: its sessions are executed, and its reference is generated."""
+"""The manual cannot drift from the product: its transcripts are executed, and its reference is generated."""
 
 import json
 import re
@@ -21,7 +21,7 @@ PAGES = [
 ]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 STARTS_IN = {"recording.md": "r-scripts", "coming-from-snakemake-or-make.md": "r-scripts"}
-"""The example that a page's session starts in, less its recorded steps. Others start in an empty folder."""
+"""The example that a page starts in, less its recorded steps. Others start in an empty folder."""
 NEEDS = {
     "bundles.md": ["ssh-keygen"],
     "recording.md": ["Rscript"],
@@ -40,7 +40,7 @@ def named(pages, needs=None):
 
 
 @named([page for page in PAGES if "```console" in page.read_text()], NEEDS)
-def test_each_session_runs_as_shown(page, project):
+def test_each_transcript_runs_as_shown(page, project):
     """A block with a title is a file. In a `console` block, `…` stands for any text."""
     if example := STARTS_IN.get(page.name):
         (project.copy_example(example).root / "evidence.toml").unlink()
@@ -49,7 +49,7 @@ def test_each_session_runs_as_shown(page, project):
             project.write(title, body)
         for step in re.split(r"^\$ ", body, flags=re.MULTILINE)[1:] if language == "console" else ():
             command, *shown = re.split(r"(?<!\\)\n", step.rstrip())
-            # The bundle is the session's own, and this machine may be unable to isolate it.
+            # The bundle is the page's own, and the host may be unable to isolate it.
             command = re.sub(r"^evidence replay (?=\S+\.(zip|zst))", r"\g<0>--trust ", command)
             done = subprocess.run(
                 ["bash", "-c", command], cwd=project.root, env=project.env, capture_output=True, text=True
@@ -96,7 +96,9 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_and_the_schemas_are_those_of_the_code(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts/write_reference.py", tmp_path], check=True)
-    for fresh in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
+    written = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert tmp_path / "reference.md" in written
+    for fresh in written:
         assert fresh.read_text() == (ROOT / "docs" / fresh.relative_to(tmp_path)).read_text(), (
             "make reference"
         )

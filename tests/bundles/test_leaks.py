@@ -148,3 +148,21 @@ def test_a_private_key_gets_into_neither_a_bundle_nor_diagnostics(project, tmp_p
     done = export_diagnostics(None, str(tmp_path / "help.zip"), store=str(project.store))
     assert [leak.subject for leak in done.withheld] == ["nodes/careless/stderr.log"]
     assert not any(b"PRIVATE KEY" in data for data in files_of(tmp_path / "help.zip").values())
+
+
+def test_the_log_of_an_earlier_attempt_cannot_leak_a_file_that_is_left_out(project):
+    project.write("private.txt", "patient seventeen\n")
+    project.pipeline(
+        """
+        @ev.step(retries=1)
+        def count(text: File) -> File:
+            return ev.sh("test -e TRIED || { touch TRIED; cat {text}; exit 1; }; wc {text} > {out}")
+
+        @ev.pipeline
+        def main():
+            return count(File("private.txt"))
+    """.replace("TRIED", str(project.root.parent / "tried"))
+    )
+    project.run()
+    refusal = project.cli("export-bundle", "-o", "b.zip", "--by-reference", "private.txt", code=2)
+    assert "attempt-1.stdout.log is a copy" in refusal.stderr

@@ -50,7 +50,7 @@ def test_ro_crate_py_reads_the_credit_and_the_provenance(finished, tmp_path):
     export(project, tmp_path / "bare")
     root = ROCrate(tmp_path / "bare/data").root_dataset
     assert (root["name"], root["license"], root.get("author")) == ("words", "no licence stated", None)
-    assert root["datePublished"].replace("-", "") == finished.outcome["run"][:8]
+    assert root["datePublished"] == finished.record("manifest.json")["finished"][:10]
 
     project.write(
         "CITATION.cff", f"title: Words\nlicense: mit\nauthors:\n- family-names: Ada\n  orcid: {ORCID}\n"

@@ -195,3 +195,8 @@ def test_a_run_with_a_damaged_attachment_is_not_current(pair):
 def test_a_run_is_current_on_a_host_that_remembers_nothing_of_it(pair):
     shutil.rmtree(pair.store / "memo")
     assert pair.run()["current"]
+
+
+def test_a_moved_project_is_still_current(pair):
+    pair.root = shutil.move(pair.root, pair.root.parent / "elsewhere")
+    assert pair.run()["current"]

@@ -1,7 +1,5 @@
 """Situations in which other pipeline runners serve a wrong result."""
 
-import shutil
-
 import pytest
 
 from tests.support import overwrite_quietly, wait_until
@@ -317,11 +315,6 @@ def test_a_project_may_have_modules_named_like_this_products(project):
     assert project.read("results/out.txt") == '"theirs"\n'
 
 
-def test_a_moved_project_is_still_current(pair):
-    pair.root = shutil.move(pair.root, pair.root.parent / "elsewhere")
-    assert pair.run()["current"]
-
-
 @pytest.mark.parametrize(
     ("name", "script", "command"),
     [
@@ -412,3 +405,21 @@ def test_a_method_of_a_kind_that_the_step_does_not_name(project):
     assert project.ran() == set()
     project.edit("pipeline.py", "return 10", "return 20")
     assert project.ran() == {"work"}
+
+
+@pytest.mark.parametrize("folder", ["Path(__file__).parent.parent", "Path(__file__).parent / '..'", "'..'"])
+def test_a_file_above_the_project_that_is_read_on_import(project, folder):
+    project.write("../settings.txt", "1")
+    project.pipeline(
+        f"""
+        from pathlib import Path
+        SETTINGS = Path({folder}, "settings.txt").read_text()
+        @ev.step()
+        def show() -> str:
+            return SETTINGS
+        @ev.pipeline
+        def main():
+            return show()
+        """
+    )
+    assert "hint: ../settings.txt lies above" in project.cli("run", code=1).stderr

@@ -1,8 +1,5 @@
 """The decisions that need no cluster."""
 
-import os
-import time
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,8 +9,6 @@ from evidence.cluster.configuration import configured
 from evidence.cluster.settings import Slurm
 from evidence.cluster.slurm import Request, State
 from evidence.errors import UsageError
-from evidence.store import memo
-from evidence.store.mounts import network_devices_in
 from tests.cluster.helpers import needs_slurm
 
 
@@ -80,23 +75,3 @@ def test_settings_that_cannot_work_are_refused(tmp_path, line, words):
 
 def test_a_cluster_flag_without_the_executor_is_refused(project):
     assert "need --executor slurm" in project.cli("run", "--partition", "long", code=2).stderr
-
-
-def test_network_mounts_are_recognised():
-    lines = [
-        "25 1 8:1 / / rw,relatime shared:1 - ext4 /dev/sda1 rw",
-        "90 25 0:52 / /nfs\\040-\\040home rw shared:44 - nfs4 server:/home rw,vers=4.2",
-        "91 25 1273:181606 / /scratch rw - lustre 10.0.0.1@o2ib:/scratch rw",
-    ]
-    assert network_devices_in(lines) == {os.makedev(0, 52), os.makedev(1273, 181606)}
-
-
-def test_on_a_network_a_digest_is_not_remembered_by_stale_attributes_or_another_clock(tmp_path, monkeypatch):
-    path, known = tmp_path / "data", memo.Memo()
-    path.write_text("old")
-    stale = path.stat()
-    known.learn(stale, "digest of the old bytes")
-    monkeypatch.setattr(memo, "network_devices", lambda: {stale.st_dev})
-    path.write_text("newer")
-    assert known.digest(str(path), stale) == memo.Memo().digest(str(path))
-    assert not memo.is_settled(path.stat(), time.time_ns() + 3 * 10**9)

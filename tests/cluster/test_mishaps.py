@@ -1,8 +1,7 @@
 """What goes wrong on clusters, made to go wrong on a real one."""
 
 import signal
-import time
-from hashlib import sha256
+from contextlib import contextmanager
 
 from tests.cluster.helpers import GATED, SLURM, in_spool, job_doing, needs_slurm, trace_of
 from tests.support import wait_until
@@ -49,7 +48,7 @@ def test_scancel_of_a_pending_job_is_a_failure(project, slurm, gate, submit):
     }
 
 
-def test_preemption(project, slurm, gate, submit):
+def test_a_preempted_job_is_said_to_be_so(project, slurm, gate, submit):
     project.pipeline(GATED.format(options="threads=4", names="a"))
     submitter = submit()
     gate.reached("a")
@@ -58,7 +57,7 @@ def test_preemption(project, slurm, gate, submit):
     assert failure["message"].endswith("was preempted")
 
 
-def test_out_of_memory(project, slurm):
+def test_a_job_out_of_memory_is_told_to_ask_for_more(project, slurm):
     project.pipeline("""
         import time
 
@@ -144,29 +143,43 @@ def test_after_a_killed_submitter_the_next_run_uses_what_finished(project, slurm
     assert not list((project.store / "tmp").iterdir())
 
 
-def test_outputs_that_show_up_late_wrong_or_never(project, slurm, gate, submit):
+@contextmanager
+def unseen(project, gate, submitter, names):
+    """Let these nodes finish, and hold the submitter from looking for their outputs until the block ends."""
+    submitter.process.send_signal(signal.SIGSTOP)
+    gate.open(*names)
+    wait_until(lambda: len(in_spool(project, "done/*")) == len(names))
+    yield [project.stored(f"{name}\n".encode()) for name in names]
+    submitter.process.send_signal(signal.SIGCONT)
+
+
+def test_an_output_that_shows_up_late_is_waited_for(project, slurm, gate, submit):
+    project.pipeline(GATED.format(options="", names="ab"))
+    project.write("pyproject.toml", "[tool.evidence.slurm]\nfile-wait = 600\n")
+    submitter = submit()
+    gate.reached("a", "b")
+    with unseen(project, gate, submitter, "a") as (late,):
+        late.rename(aside := project.root / "aside")
+    # The submitter clears b from the spool in a round in which it also looks for a's output.
+    gate.open("b")
+    wait_until(lambda: len(in_spool(project, "taken/*")) == 1)
+    aside.rename(late)
+    submitter.report(0)
+    assert project.read("results/all.txt") == "a\nb\n"
+
+
+def test_an_output_that_shows_up_wrong_or_never_fails_its_node(project, slurm, gate, submit):
     project.pipeline(GATED.format(options="", names="abc"))
-    project.write("pyproject.toml", "[tool.evidence.slurm]\nfile-wait = 3\n")
+    project.write("pyproject.toml", "[tool.evidence.slurm]\nfile-wait = 0.5\n")
     submitter = submit("--keep-going")
     gate.reached(*"abc")
-    submitter.process.send_signal(signal.SIGSTOP)
-    gate.open(*"abc")
-    # The submitter removes these notes as it reads them, which tells when it has looked for the outputs.
-    wait_until(lambda: len(in_spool(project, "left/*")) == 3)
-    digests = {name: sha256(f"{name}\n".encode()).hexdigest() for name in "abc"}
-    late, wrong, never = (project.store / "objects" / digest[:2] / digest for digest in digests.values())
-    late.rename(aside := project.root / "aside")
-    never.unlink()
-    wrong.unlink()
-    wrong.write_bytes(b"\0\0")  # of the right size, as a client may see it before the data
-    submitter.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: not in_spool(project, "left/*"))
-    time.sleep(0.2)
-    aside.rename(late)
-
+    with unseen(project, gate, submitter, "abc") as (_, wrong, never):
+        never.unlink()
+        wrong.unlink()
+        wrong.write_bytes(b"\0\0")  # of the right size, as a client may see it before the data
     nodes = submitter.report(1)["nodes"]
     assert nodes["gated.a"]["status"] == "ran"
-    assert "differs here from what the worker hashed, after 3 s" in nodes["gated.b"]["reason"]
-    assert "is not visible here, after 3 s" in nodes["gated.c"]["reason"]
+    assert "differs here from what the worker hashed, after 0.5 s" in nodes["gated.b"]["reason"]
+    assert "is not visible here, after 0.5 s" in nodes["gated.c"]["reason"]
     assert project.ran() == {"gated.b", "gated.c", "join"}
     assert wrong.read_bytes() == b"b\n"

@@ -62,7 +62,9 @@ def test_conformance_files_equal_themselves_restamped_and_nothing_else(judge, su
 @pytest.mark.shared("conformance/hts")
 @pytest.mark.needs("samtools")
 def test_conformance_files_as_bam(judge):
-    for path in (SHARED / "conformance/hts/sam").glob("*.sam"):
+    paths = list((SHARED / "conformance/hts/sam").glob("*.sam"))
+    assert paths
+    for path in paths:
         was = sh(f"samtools view -b {path}")
         assert judge("a.bam", was, sh(f"samtools view -1 {path}")).verdict == "equal", path
         stream = streams.in_memory(gzip.decompress(was))

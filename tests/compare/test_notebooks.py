@@ -75,7 +75,7 @@ def test_an_edited_notebook_is_equal_only_if_its_stamps_or_spacing_were_hit(judg
     assert judge("a.ipynb", was, edited).verdict == "different" or content(edited) == content(was)
 
 
-def test_limits(judge, monkeypatch):
+def test_a_notebook_too_deep_or_too_large_is_different(judge, monkeypatch):
     for depth, verdict in [(DEEPEST_VALUE, "equal"), (DEEPEST_VALUE + 1, "different"), (10**6, "different")]:
         deep = '{"nbformat": 4, "cells": [], "x": ' + "[" * depth + "]" * depth + "}"
         assert judge("a.ipynb", deep, deep + "\n").verdict == verdict

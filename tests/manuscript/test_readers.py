@@ -92,7 +92,7 @@ def paper(project):
     ],
     ids=lambda value: str(value)[:40],
 )
-def test_latex(paper, source, expected):
+def test_what_latex_includes(paper, source, expected):
     assert found(paper, "main.tex", source) == expected
 
 
@@ -142,7 +142,7 @@ def test_latex_picks_the_files_that_pdflatex_picks(project, study):
     ],
     ids=lambda value: str(value)[:40],
 )
-def test_markdown(paper, source, expected):
+def test_what_markdown_includes(paper, source, expected):
     assert found(paper, "main.qmd", source) == expected
 
 
@@ -227,7 +227,7 @@ def chain(length, body):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_limits(paper, name, source, cause):
+def test_a_manuscript_past_a_limit_is_refused(paper, name, source, cause):
     with pytest.raises(UsageError, match=cause):
         read(paper, name, source)
 

@@ -50,6 +50,7 @@ def test_a_fasta_is_measured_and_its_index_ignored(tmp_path, monkeypatch, conten
 @pytest.mark.shared("conformance/hts")
 def test_every_conformance_file_is_read_and_agrees_with_itself():
     found = {path: read_contigs(str(path)) for path in (SHARED / "conformance/hts").rglob("*.[sv][ac][mf]")}
+    assert any(found.values())
     for path, own in found.items():
         assert bool(own) == any(mark in path.read_bytes() for mark in (b"@SQ\t", b"##contig=")), path
         assert not own or clash("a", own, "b", own) is None
@@ -76,7 +77,7 @@ def test_damaged_files_name_no_contigs(tmp_path, start, rest):
         ({"chr1": 5000}, {"chr2": 6000}, None),
     ],
 )
-def test_clashes(a, b, reason):
+def test_a_clash_is_explained_and_is_found_in_either_order(a, b, reason):
     said = clash("a", Contigs(a), "b", Contigs(b, is_header=False))
     assert reason in said if reason else said is None
     assert bool(clash("b", Contigs(b), "a", Contigs(a))) == bool(reason)

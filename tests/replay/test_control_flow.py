@@ -136,11 +136,11 @@ def test_what_a_step_leaves_writing_is_waited_for(project):
     one_command(project, "echo late | tee >(sleep 0.2; cat > {out}) > /dev/null; yes | true || echo $? >&2")
     report = again(export(project))
     assert report.record.replay_class == "equivalent"
-    assert snapshot_of_logs(report) == ["141\n"]  # SIGPIPE is not left ignored
+    assert logs_of(report) == ["141\n"]  # SIGPIPE is not left ignored
 
 
-def snapshot_of_logs(report):
-    return [open(path).read() for paths in report.logs.values() for path in paths]
+def logs_of(report):
+    return [Path(path).read_text() for paths in report.logs.values() for path in paths]
 
 
 DROPPED = """
@@ -216,7 +216,7 @@ def test_a_secret_goes_to_a_stranger_only_with_trust_and_into_no_record(project,
     assert findings(again(bundle)) == {("no-secret", "LAB_TOKEN")}
     report = again(bundle, trust=True)
     assert (report.record.replay_class, report.record.isolation) == ("equivalent", "isolated")
-    assert snapshot_of_logs(report) == ["<secret LAB_TOKEN>\n"]
+    assert logs_of(report) == ["<secret LAB_TOKEN>\n"]
     assert not any(b"s3cr3t" in data for data in snapshot(reviewer).values())
     monkeypatch.delenv("LAB_TOKEN")
     assert findings(again(project)) == {("no-secret", "LAB_TOKEN")}
@@ -252,7 +252,7 @@ def test_a_file_outside_the_evidence_is_reported_and_shown_only_if_unchanged(pro
     assert record.replay_class == "diverged" and record.drift[0].field == f"outside file {name}"
 
 
-def test_recorded_commands(project, monkeypatch):
+def test_recorded_commands_replay_from_a_bundle(project, monkeypatch):
     project.write("data/a.txt", "b\na\n")
     project.write("tidy.py", "import sys\nprint(sorted(open(sys.argv[1])), sys.argv[2])\n")
     monkeypatch.chdir(project.root)

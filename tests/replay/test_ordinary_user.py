@@ -72,7 +72,7 @@ def user():
 
 
 @isolated
-def test_both_levels(user):
+def test_an_ordinary_user_gets_both_levels_of_the_sandbox(user):
     user.write("../notes", "private\n")
     user.write("data.txt", "data\n")
     user.tool("look", 'cat "$1"')

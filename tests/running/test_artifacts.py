@@ -5,7 +5,7 @@ import os
 import pytest
 
 import evidence as ev
-from evidence.execution import logs, staging
+from evidence.execution import launching, logs, staging
 from evidence.running import snapshots
 
 
@@ -237,7 +237,9 @@ def test_a_large_input_is_neither_copied_nor_harmed(large):
 
 
 def test_without_bubblewrap_a_large_input_is_copied_or_else_checked_afterwards(large, monkeypatch):
-    monkeypatch.setattr("evidence.execution.launching._bubblewrap_works", lambda: False)
+    large.tool("bwrap", "exit 1")
+    monkeypatch.setenv("PATH", large.env["PATH"])
+    monkeypatch.setattr(launching, "_bubblewrap_works", launching._bubblewrap_works.__wrapped__)  # uncached
     assert ev.run(large.root).status == "succeeded"
     assert large.read("big") == "x" * (1 << 16)
     report = ev.run(large.root, ev.RunOptions(use_cache=False, link_inputs=True))

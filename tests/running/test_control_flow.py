@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from tests.support import HEADER
@@ -70,7 +68,7 @@ def test_until_runs_only_what_its_node_needs(project):
         ("all_done", ["bad"], ""),
     ],
 )
-def test_triggers(project, trigger, words, joined):
+def test_a_trigger_decides_whether_a_step_runs_after_a_failure(project, trigger, words, joined):
     wire(project, f"return {{'out': join([said(word) for word in {words}])}}", trigger)
     assert project.statuses(code=1)["join"] == ("skipped" if joined is None else "ran")
     assert joined is None or project.read("results/out") == joined
@@ -162,61 +160,6 @@ def test_uncached_nodes_always_run_and_make_a_new_run(project):
     assert project.statuses() == {"say.a": "ran", "relay": "reused"}
 
 
-def test_a_secret_reaches_its_step_and_no_record(project):
-    project.env["TOKEN"] = "hunter2-hunter2"
-    project.pipeline("""
-        import os
-
-        @ev.step(secrets="TOKEN")
-        def fetch() -> File:
-            print("using", os.environ["TOKEN"])
-            return ev.sh("echo {token} >&2; echo -n {token} | wc -c > {out}", token=os.environ["TOKEN"])
-
-        @ev.pipeline
-        def main():
-            return {"length": fetch()}
-    """)
-    project.run()
-    assert project.read("results/length") == "15\n"
-    assert project.json("show", "--node", "fetch")["logs"]["stdout.log"] == "using <secret TOKEN>\n"
-    assert not [
-        path for path in project.store.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()
-    ]
-
-
-@pytest.mark.parametrize(
-    ("options", "jobs", "most_at_once"),
-    [("", 3, 3), ("threads=2", 5, 2), ("threads=8", 2, 1), ("resources={'memory': '900T'}", 3, 1)],
-)
-def test_threads_and_memory_limit_how_many_steps_run_at_once(project, options, jobs, most_at_once):
-    project.pipeline(f"""
-        @ev.step({options})
-        def nap(n: int) -> list:
-            return ev.sh("a=$EPOCHREALTIME; sleep 0.4; echo [$a, $EPOCHREALTIME] > {{out}}")
-
-        @ev.pipeline
-        def main():
-            return {{"spans": ev.map(nap, over=range(4), as_="n")}}
-    """)
-    project.run("-j", jobs)
-    spans = [json.loads(path.read_text()) for path in (project.root / "results/spans").iterdir()]
-    assert max(sum(a <= start < b for a, b in spans) for start, _ in spans) <= most_at_once
-    assert len(spans) == 4
-
-
-def test_steps_run_side_by_side(project, tmp_path):
-    project.pipeline(f"""
-        @ev.step(timeout=60)
-        def meet(n: int) -> None:
-            return ev.sh("cd {tmp_path}; touch {{n}}; until [ -e 0 -a -e 1 -a -e 2 ]; do sleep 0.02; done")
-
-        @ev.pipeline
-        def main():
-            ev.map(meet, over=range(3), as_="n")
-    """)
-    assert len(project.ran("-j", 3)) == 3
-
-
 def test_a_chain_deeper_than_pythons_stack(project):
     project.pipeline("""
         @ev.step()
@@ -236,19 +179,3 @@ def test_a_chain_deeper_than_pythons_stack(project):
     assert project.read("results/end") == "1100\n"
     project.write("start", "1\n")
     assert "input start" in project.why("pass_on.1099")
-
-
-def test_a_secret_passed_as_a_parameter_is_refused(project):
-    project.env["TOKEN"] = "hunter2-hunter2"
-    project.pipeline("""
-        @ev.step(secrets="TOKEN")
-        def fetch(key: str) -> File:
-            return ev.sh("echo {key} > {out}")
-
-        @ev.pipeline
-        def main(key: str):
-            return fetch(key)
-    """)
-    told = project.cli("run", "--set", "key=hunter2-hunter2", code=2).stderr
-    assert "the secret TOKEN is in a parameter" in told
-    assert not project.store.exists()

@@ -13,7 +13,6 @@ from tests.support import is_running, wait_until
 @pytest.fixture
 def gated(project, tmp_path):
     """`slow` writes half of its output, starts a child, and waits for the file `go`."""
-    project.env["GATE"] = ""
     project.pipeline(f"""
         @ev.step()
         def quick() -> File:
@@ -62,9 +61,13 @@ def test_a_signal_with_half_an_output_written(gated, tmp_path, number):
 
 
 def test_a_timeout_ends_the_whole_process_group(gated, tmp_path):
-    gated.edit("pipeline.py", "@ev.step()\ndef slow", "@ev.step(timeout=1)\ndef slow")
     gated.edit("pipeline.py", "sh -c 'echo", 'sh -c \'trap "" TERM; echo')
-    assert gated.run(code=1)["nodes"]["slow"] == {"status": "failed", "reason": "it ran past its timeout"}
+    source, child = gated.read("pipeline.py"), tmp_path / "child"
+    for seconds in (1, 10, 100):  # on a busy machine, the time may be up before the child has begun
+        gated.write("pipeline.py", source.replace("()\ndef slow", f"(timeout={seconds})\ndef slow"))
+        assert gated.run(code=1)["nodes"]["slow"] == {"status": "failed", "reason": "it ran past its timeout"}
+        if child.exists() and child.read_text():
+            break
     wait_until(lambda: not is_running(child_of_the_step(tmp_path)))
 
 
@@ -72,29 +75,32 @@ def test_a_timeout_ends_a_python_step_and_the_next_one_still_runs(project):
     project.pipeline("""
         import time
 
-        @ev.step(timeout=2)
-        def nap(seconds: int) -> int:
-            time.sleep(seconds)
-            return seconds
+        @ev.step(timeout=1)
+        def nap() -> int:
+            time.sleep(600)
+            return 0
+
+        @ev.step(trigger="all_done")
+        def wake(naps: list[int]) -> int:
+            return len(naps)
 
         @ev.pipeline
         def main():
-            return ev.map(nap, over={"a": 600, "b": 0}, as_="seconds")
+            return wake([nap()])
     """)
-    assert project.statuses("-k", "-j", 1, code=1) == {"nap.a": "failed", "nap.b": "ran"}
+    assert project.statuses("-k", "-j", 1, code=1) == {"nap": "failed", "wake": "ran"}
 
 
 def test_a_step_that_kills_its_own_shell_harms_no_other(project):
     project.pipeline("""
         @ev.step()
         def risky(n: int) -> File:
-            return ev.sh("echo {n} > {out}; [ {n} = 2 ] || kill -9 $$; [ {n} != 1 ] || kill -9 $PPID")
+            return ev.sh("echo {n} > {out}; [ {n} != 0 ] || kill -9 $$; [ {n} != 1 ] || kill -9 $PPID")
 
         @ev.pipeline
         def main():
             return {"all": ev.map(risky, over=[0, 1, 2], as_="n")}
     """)
-    project.edit("pipeline.py", "[ {n} = 2 ]", "[ {n} != 0 ]")
     statuses = project.statuses("-k", "-j", 1, code=1)
     assert statuses == {"risky.0": "failed", "risky.1": "failed", "risky.2": "ran"}
 

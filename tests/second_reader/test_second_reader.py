@@ -161,21 +161,3 @@ def test_both_reject_a_false_excuse_for_a_lost_source(members, reason, tmp_path)
     excuse = {"sha256": sha256(data), "reason": reason, "path": "data/ref.fa", "size": len(data)}
     left_out = [*json.loads(members["bundle.json"])["left_out"], excuse]
     both_reject(sealed(rest, left_out=left_out), "not borne out", tmp_path)
-
-
-def test_the_log_of_an_earlier_attempt_cannot_leak_a_file_that_is_left_out(project):
-    project.write("private.txt", "patient seventeen\n")
-    project.pipeline(
-        """
-        @ev.step(retries=1)
-        def count(text: File) -> File:
-            return ev.sh("test -e TRIED || { touch TRIED; cat {text}; exit 1; }; wc {text} > {out}")
-
-        @ev.pipeline
-        def main():
-            return count(File("private.txt"))
-    """.replace("TRIED", str(project.root.parent / "tried"))
-    )
-    project.run()
-    refusal = project.cli("export-bundle", "-o", "b.zip", "--by-reference", "private.txt", code=2)
-    assert "attempt-1.stdout.log is a copy" in refusal.stderr

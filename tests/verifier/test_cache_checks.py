@@ -59,7 +59,7 @@ def test_dropped_outputs_are_not_looked_for():
 
 
 @pytest.mark.parametrize("name", [META, MANIFEST])
-def test_check_1(name):
+def test_check_1_names_a_record_that_is_unreadable_or_has_another_key(name):
     for data in (None, b"", b"[]"):
         assert check(entry() | {name: data}) == [(1, f"{name} is missing or unreadable")]
     assert check(edited(name, put("key", OTHER))) == [(1, f"{name} names another key")]

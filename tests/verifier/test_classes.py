@@ -130,7 +130,7 @@ def test_a_lost_intermediate_is_excused_where_a_rule_might_have_held(judged):
     )
 
 
-def test_so_it_is_under_a_built_in_rule(judged):
+def test_a_lost_intermediate_is_excused_under_a_built_in_rule_too(judged):
     was, now = ({"a.gz": gzip.compress(b"text\n", mtime=time)} for time in (1, 2))
     assert judged(was, now, passed_on=["a.gz"]).rule == "left-out"
 
