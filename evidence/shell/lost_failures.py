@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from evidence.shell.launchers import launched
 from evidence.shell.scanner import Asides, asides_in
 
 WATCHER_FILE, FAILURE_FILE = "watcher.sh", "substitution.failed"
@@ -12,10 +13,12 @@ _LONE_INPUT = r"""\s*<\s*(?>'[^']*'|"[^"]*"|[^\s'"])+\s*"""
 """Bash copies the file of `<(< file)` out, but only where nothing else stands with it."""
 _CONDITION = r"(?:\s\]\]?|\)\)|\b(?:test|grep -\w*q\w*) [^;&\n]{0,500})\s*&&"
 """`[ -s "$f" ] && cat "$f"` leaves the status 1, though nothing has failed."""
+_ABOUT_JOBS = frozenset({"wait", "kill", "pkill", "killall", "disown"})
 
 # 141 is the status of a program that wrote to a pipe which its reader had closed.
 WATCHER = rf"""
 _evidence_failure=${{PWD%/*}}/{FAILURE_FILE} _evidence_level=$BASH_SUBSHELL
+_evidence_watch=_evidence_watch _evidence_note_job=_evidence_note_job
 
 _evidence_watch() {{
     # Bash itself turns errexit off inside $(…).
@@ -53,18 +56,19 @@ _evidence_jobs=
 _evidence_note_job() {{
     _evidence_jobs+=" $BASH_SUBSHELL:$!" _evidence_job_may_end_false=$1
     wait() {{
-        local IFS=' ' job status failure=0
-        for job in $_evidence_jobs; do
-            [[ $job == "$BASH_SUBSHELL":* ]] || continue
-            builtin wait "${{job#*:}}" && continue || status=$?
-            [[ $status == 141 || ( $status == 1 && $_evidence_job_may_end_false == yes ) ]] && continue
-            echo "exit status $status in a background job" >&2
-            failure=$status
+        local IFS=' ' _job _status _failure=0
+        for _job in $_evidence_jobs; do
+            [[ $_job == "$BASH_SUBSHELL":* ]] || continue
+            builtin wait "${{_job#*:}}" && continue || _status=$?
+            [[ $_status == 141 || ( $_status == 1 && $_evidence_job_may_end_false == yes ) ]] && continue
+            echo "exit status $_status in a background job" >&2
+            _failure=$_status
         done
         _evidence_jobs=
         builtin wait "$@"
-        return "$failure"
+        return "$_failure"
     }}
+    export -fn wait  # `set -a` would hand it to every script that this one starts
 }}
 """
 
@@ -86,17 +90,26 @@ def _in_substitutions(script: str, asides: Asides) -> Iterator[tuple[int, str]]:
     for body in asides.substitutions:
         if not re.fullmatch(_LONE_INPUT, script[body]):
             sort = "input" if script[body.start - 2] == "<" else "output"
-            yield body.start, f"_evidence_watch {sort} {_may_end_false(script[body])}; "
+            yield body.start, _call("_evidence_watch", sort, _may_end_false(script[body]))
 
 
 def _after_jobs(script: str, asides: Asides) -> list[tuple[int, str]]:
     """A script that asks after its jobs, or ends them, is left to judge them."""
     commands = [command.words for command in asides.commands]
-    about_jobs = [words for words in commands if words[0] in ("wait", "kill", "pkill", "killall", "disown")]
+    about_jobs = [
+        words
+        for words in commands
+        if any(each[0] in _ABOUT_JOBS for each in (words, *launched(words)) if each)
+    ]
     if not about_jobs or any(words != ["wait"] for words in about_jobs):
         return []
-    note = f" _evidence_note_job {_may_end_false(script)}; "
+    note = " " + _call("_evidence_note_job", _may_end_false(script))
     return [(position, note) for position in asides.jobs]
+
+
+def _call(function: str, *arguments: str) -> str:
+    """Does nothing in a shell that lacks the watcher, where `export -f` may carry it."""
+    return f'"${{{function}-:}}" {" ".join(arguments)}; '
 
 
 def _may_end_false(commands: str) -> str:
