@@ -34,9 +34,9 @@ def check_no_stale_target(step: RecordedStep, feed: Feed, outputs: Outputs, root
         settings = [word for word in words if is_literal(word) and re.match(r"\w+=", word)]
         for folder, file in _makefiles(words, step.folder, feed.given):
             text = (read_if_present(f"{root}/{folder}/{file}") or b"").decode(errors="replace")
-            found = [*rules(text), *rules(worked_out(probe, words[0], f"{root}/{folder}", file, settings))]
-            inputs = [posixpath.relpath(path, folder) for path in given]
-            for target in _targets(found, f"{root}/{folder}", inputs):
+            place, inputs = f"{root}/{folder}", [posixpath.relpath(path, folder) for path in given]
+            told = worked_out(probe, words[0], place, file, settings, _files_in(inputs, place))
+            for target in _targets([*rules(text), *rules(told)], place, inputs):
                 path = posixpath.normpath(posixpath.join(folder, target))
                 is_unasked = path not in given and not given.isdisjoint(folders_above(path))
                 if is_unasked and not outputs.holding(path) and os.path.isfile(f"{root}/{path}"):
@@ -64,7 +64,7 @@ def _targets(found: list[tuple[list[str], list[str]]], folder: str, inputs: list
             if not is_pattern:
                 yield target
                 continue
-            files = files or {*inputs, *_files_in(inputs, folder)}
+            files = files or set(_files_in(inputs, folder))
             patterns = [name for name in prerequisites if "%" in name]
             for file in files:
                 stem = file.removeprefix(before).removesuffix(after)
@@ -75,4 +75,5 @@ def _targets(found: list[tuple[list[str], list[str]]], folder: str, inputs: list
 
 def _files_in(paths: list[str], folder: str) -> Iterator[str]:
     for path in paths:
+        yield path
         yield from iglob(f"{escape(path)}/**", root_dir=folder, recursive=True)

@@ -1,7 +1,9 @@
 """The shell commands and the rules in a Makefile. None of them is run, as even `make -n` would run some."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from glob import glob
 
 from evidence.toolchain.probe import Probe
 from evidence.toolchain.processes import ask
@@ -17,7 +19,12 @@ _DEFINITION = re.compile(r"^define +([\w.-]+).*\n((?>(?:(?!endef|define ).*\n)*)
 _INLINE_RECIPE = re.compile(r"[^\t#=:][^#=:]*+:[^#=;]*+;(.*)")
 _REFERENCE = re.compile(r"\$(?:\(([^()$]*+)\)|\{([^{}$]*+)\}|([^({$]))")
 _NEEDS_WORKING_OUT = r"(?m)^ *-?s?include\s|^(?!\t).*\$"
-_ACTS_WITHOUT_SHELL = r"(?m)\$[({](?:file|guile)\s|^ *-?load\s|\boverride\s+SHELL\b"
+_ACTS_WITHOUT_SHELL = (
+    r"(?m)\$[({](?:call\s+)?(?:file|guile)[\s,]|^\s*-?load\s|\boverride\s+(?:\w+\s+)*SHELL\b"
+    r"|MAKEFLAGS.*[\s=](?:-?[A-Za-z]*t[A-Za-z]*(?!\S)|--touch)"
+)
+_MAKEFILE_NAME = r"(?i)(?:\.(?:mk|make?|inc)|makefile[^/]*)$"
+_INCLUDE = r"(?m)(?:^[ \t]*|\$[({]eval\s+)[-s]?include[ \t]+([^#\n]*)"
 _DOLLAR, _UNKNOWN = "\x01", "\x01\x02"
 
 
@@ -42,19 +49,35 @@ def rules(makefile: str) -> Iterator[tuple[list[str], list[str]]]:
                         yield parts[1], parts[2]
 
 
-def worked_out(probe: Probe, make: str, folder: str, file: str, settings: Sequence[str]) -> str:
-    """The Makefile as GNU make understands it, where reading it is not enough and asking is harmless.
+def worked_out(
+    probe: Probe, make: str, folder: str, file: str, settings: Sequence[str], inputs: Iterable[str]
+) -> str:
+    """The Makefile as GNU make understands it, where reading it is not enough.
 
-    It is asked for a goal that means nothing, with a shell that does nothing.
+    It is asked for a goal that means nothing, with a shell that does nothing. Where even that could do harm,
+    this is only the text of the file and of those that it may include.
     """
-    text = probe.text(f"{folder}/{file}")
-    if not text or not re.search(_NEEDS_WORKING_OUT, text):
+    if not re.search(_NEEDS_WORKING_OUT, probe.text(os.path.join(folder, file))):
         return ""
-    included = (probe.text(f"{folder}/{name}") for name in probe.names_in(folder) if name.endswith(".mk"))
-    if any(re.search(_ACTS_WITHOUT_SHELL, each) for each in (text, *included)):
-        return ""
+    text = "\n".join([*settings, _with_included(probe, folder, file, inputs)])
+    if re.search(_ACTS_WITHOUT_SHELL, text):
+        return text
     question = [make, "-pqrR", "-C", folder, "-f", file, *settings, "SHELL=true", ".DEFAULT"]
     return re.sub(r"(?m)^#.*\n", "", ask(probe, question, most_bytes=MAX_DATABASE_BYTES).output)
+
+
+def _with_included(probe: Probe, folder: str, file: str, inputs: Iterable[str]) -> str:
+    """A name that has to be worked out may be that of any Makefile among the inputs."""
+    candidates = (path for path in inputs if re.search(_MAKEFILE_NAME, path))
+    texts: dict[str, str] = {}
+    waiting = [file]
+    while waiting:
+        if (path := os.path.normpath(os.path.join(folder, waiting.pop()))) not in texts:
+            texts[path] = probe.text(path)
+            for names in re.findall(_INCLUDE, texts[path].replace("\\\n", " ")):
+                waiting += (found for name in names.split() for found in glob(name, root_dir=folder))
+                waiting += candidates if "$" in names else ()
+    return "\n".join(texts.values())
 
 
 def _recipes_and_variables(

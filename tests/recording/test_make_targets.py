@@ -18,6 +18,7 @@ RECORD = ["record", "-i", "data/", "-o", "out.txt", "--", "make"]
         "$(addprefix data/,a.csv): data/a.raw",
         "MADE = none\nMADE += data/a.csv\n$(MADE): data/a.raw",
         "RAW := $(wildcard data/*.raw)\n$(RAW:.raw=.csv): $(RAW)",
+        "-include $(wildcard *.d)\n$(addprefix data/,a.csv): data/a.raw",
         "$(foreach name,a,$(eval data/$(name).csv: data/$(name).raw; cp $$< $$@))\nother:",
     ],
 )
@@ -51,10 +52,21 @@ def test_a_target_that_an_included_file_names(project, makefile, command):
 
 
 @pytest.mark.parametrize(
-    "line", ["X := $(shell touch made)", "-include made\nmade:\n\t+touch made", "$(file >made,text)"]
+    "line",
+    [
+        "X := $(shell touch made)",
+        "-include made\nmade:\n\t+touch made",
+        "$(file >made,text)",
+        "$(call file,>made,text)",
+        "include data/rules.make",
+        "AT = data\ninclude $(AT)/*.make",
+        "include $(addprefix data/,rules.make)",
+        "PARTS =\nPARTS += data/rules.make\ninclude $(PARTS)",
+    ],
 )
 def test_learning_the_targets_leaves_the_project_alone(project, line):
     project.write("Makefile", f"out.txt: data/a.raw\n\tcp $< $@\n{line}\n")
     project.write("data/a.raw", "new")
+    project.write("data/rules.make", "$(file >made,text)\n")
     project.cli(*RECORD)
     assert not (project.root / "made").exists()
