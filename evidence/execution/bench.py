@@ -128,7 +128,9 @@ class Bench:
         script = watched(command)
         if script:
             write_new(f"{self._folder}/{WATCHER_FILE}", WATCHER.encode())
-        self._workspace.write_command(script or in_place(command))
+        elif self._launcher.forks_bash(launch):  # a program that leads a session may not call setpgid
+            command = in_place(command)
+        self._workspace.write_command(script or command)
         self._require(self._launcher.bash(launch))
         if script and os.path.lexists(f"{self._folder}/{FAILURE_FILE}"):
             raise StepFailure("a command inside <(…) or >(…) failed; if it may, end it with `|| true`")

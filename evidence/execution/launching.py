@@ -56,9 +56,13 @@ class Launcher:
     def can_bind(self) -> bool:
         return self._enclosure is not None or _bubblewrap_works()
 
+    def forks_bash(self, launch: Launch) -> bool:
+        """Otherwise bash leads a session of its own."""
+        return not (self._fresh or self._enclosure or launch.binds)
+
     def bash(self, launch: Launch) -> Ending:
         """Run the bench's command file."""
-        if self._fresh or self._enclosure or launch.binds:
+        if not self.forks_bash(launch):
             return self._afresh([_bash(), *SHELL_FLAGS.split(), f"../{COMMAND_FILE}"], launch)
         return self._forked([_bash(), "--norc", "-c", BASH_SERVER], launch)
 

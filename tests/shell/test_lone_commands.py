@@ -48,3 +48,9 @@ def test_a_lone_command_takes_the_place_of_bash(script, tmp_path):
 @pytest.mark.parametrize("script", OTHERS)
 def test_anything_else_is_left_alone(script):
     assert in_place(script) == script
+
+
+def test_a_lone_command_may_start_a_process_group_in_a_fresh_shell_too(project):
+    project.write("s.py", "import os\nos.setpgrp()\n")
+    project.cli("record", "-o", "out", "--", "python s.py > out")
+    project.cli("audit")

@@ -28,7 +28,7 @@ FAILING = [
 ]
 FAILING_JOBS = [
     "false & true & wait",
-    "(exit 3) & sleep 0.2; wait",
+    '(exit 3) & while [ -n "$(jobs -r)" ]; do :; done; wait',
     'for n in 1 2 3; do sh -c "exit $((n == 2))" &\ndone\nwait',
     "false | cat & wait",
     "IFS=,; true & false & wait",
