@@ -116,6 +116,17 @@ class Project:
         return subprocess.Popen([EVIDENCE, *map(str, arguments)], cwd=self.root, env=self.env, **pipes)
 
 
+def install_r_package(library, name, version, code, imports="stats"):
+    """Build it beside the library, and export all that `code` defines."""
+    source = Project(library.parent / name)
+    source.write("DESCRIPTION", f"Package: {name}\nVersion: {version}\nImports:\n  {imports}\n")
+    source.write("NAMESPACE", 'exportPattern(".")\n')
+    source.write("R/code.R", code + "\n")
+    library.mkdir(exist_ok=True)
+    quickly = ["--no-docs", "--no-byte-compile", "--no-test-load"]
+    subprocess.run(["R", "CMD", "INSTALL", *quickly, "-l", library, source.root], check=True)
+
+
 def overwrite_quietly(path, content):
     """Change a file's bytes, and put back its size, times and permissions."""
     status = path.stat()

@@ -3,12 +3,11 @@
 import re
 import shlex
 import shutil
-import subprocess
 import tomllib
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, install_r_package
 
 
 def follow_readme(project, example, block=0):
@@ -54,26 +53,17 @@ def test_a_notebook_is_executed_and_replayed(project):
     assert project.json("replay")["class"] == "equivalent-under-rules"
 
 
-def install_r_package(project, name, version, code):
-    project.write(f"../{name}/DESCRIPTION", f"Package: {name}\nVersion: {version}\n")
-    project.write(f"../{name}/NAMESPACE", 'exportPattern(".")\n')
-    project.write(f"../{name}/R/code.R", code + "\n")
-    project.env["R_LIBS"] = str(project.write("../library/.keep", "").parent)
-    quickly = ["--no-docs", "--no-byte-compile", "--no-test-load"]
-    subprocess.run(
-        ["R", "CMD", "INSTALL", *quickly, name], cwd=project.root.parent, env=project.env, check=True
-    )
-
-
 @pytest.mark.needs("Rscript", "make")
 def test_upgrading_a_package_that_the_helper_loads_reruns_the_scripts(project):
-    install_r_package(project, "answers", "1.0", "answer <- function() 1")
+    library = project.root.parent / "library"
+    project.env["R_LIBS"] = str(library)
+    install_r_package(library, "answers", "1.0", "answer <- function() 1")
     project.write("R/helpers.R", "library(answers)")
     project.write("R/a.R", 'source("R/helpers.R"); cat(answer(), file = commandArgs(TRUE))')
     project.write("Makefile", "b:\n\tRscript R/a.R b\n")
     project.cli("record", "-i", "R", "-o", "a", "--", "Rscript", "R/a.R", "a")
     project.cli("record", "-i", "R", "-o", "b", "--", "make")
-    install_r_package(project, "answers", "1.1", "answer <- function() 2")
+    install_r_package(library, "answers", "1.1", "answer <- function() 2")
     assert project.ran() == {"a", "b"}
     assert project.read("a") == project.read("b") == "2"
 

@@ -7,6 +7,7 @@ import pytest
 
 from evidence.errors import EvidenceError
 from evidence.toolchain.loads import python_imports, r_loads
+from tests.support import install_r_package
 
 
 def versions(packages):
@@ -132,18 +133,6 @@ def test_an_interpreter_that_cannot_answer_is_an_error_not_an_empty_list(machine
         machine.ask(lambda toolchain: toolchain.script_packages(["python"], "python -c 'import yaml'", {}))
 
 
-def install_r(machine, library, name, release, code="f <- function() 1", imports="stats"):
-    fields = f"Package: {name}\nVersion: {release}\nTitle: T\nImports:\n  {imports}\n"
-    machine.write(
-        f"{name}/DESCRIPTION",
-        fields + "Description: D.\nLicense: MIT\nAuthor: A\nMaintainer: A <a@example.org>\n",
-    )
-    machine.write(f"{name}/NAMESPACE", "export(f)\n")
-    machine.write(f"{name}/R/f.R", code + "\n")
-    (machine.home / library).mkdir(exist_ok=True)
-    machine.run("R", "CMD", "INSTALL", "--no-docs", "--no-test-load", "-l", library, name)
-
-
 @pytest.mark.needs("R", "Rscript")
 def test_r_packages_and_their_upgrades(machine, other_machine):
     files = machine.staged({"R/fit.R": "source('R/helper.R')", "R/helper.R": "library(upper)"})
@@ -155,20 +144,22 @@ def test_r_packages_and_their_upgrades(machine, other_machine):
 
     machine.env |= {"R_LIBS": f"{machine.home}/first", "R_LIBS_USER": f"{machine.home}/library"}
     assert look() == []
-    install_r(machine, "library", "lower", "1.0")
-    install_r(machine, "library", "upper", "1.0", imports="utils,\n  lower (>= 0.5)")
+    install_r_package(machine.home / "library", "lower", "1.0", "f <- function() 1")
+    install_r_package(
+        machine.home / "library", "upper", "1.0", "f <- function() 1", imports="utils,\n  lower (>= 0.5)"
+    )
     before = look()
     assert versions(before) == {"lower": "1.0", "upper": "1.0"}
     assert look("R") == before == look()
     assert machine.started == []
 
     other_machine.env["R_LIBS"] = f"{other_machine.home}/another"
-    install_r(other_machine, "another", "lower", "1.0")
+    install_r_package(other_machine.home / "another", "lower", "1.0", "f <- function() 1")
     assert other_machine.ask(lambda toolchain: toolchain.package("r", "lower", ["Rscript"])) == before[0]
 
-    install_r(machine, "library", "lower", "1.0", code="f <- function() 2")
+    install_r_package(machine.home / "library", "lower", "1.0", "f <- function() 2")
     assert look()[0].sha256 != before[0].sha256
-    install_r(machine, "first", "lower", "1.1")
+    install_r_package(machine.home / "first", "lower", "1.1", "f <- function() 1")
     assert versions(look()) == {"lower": "1.1", "upper": "1.0"}
 
 
