@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from evidence.execution.observed import observe_again
+from evidence.execution.observed import located, observe_again
 from evidence.planning.differences import environment_differences
 from evidence.planning.environments import PYTHON
 from evidence.privacy import unmask
@@ -115,7 +115,7 @@ class Preflight:
 
     def _file(self, step: str, was: NamedDigest, toolchain: Toolchain) -> NamedDigest | None:
         """A hidden file is shown only if the records hold its very digest, and so can learn nothing of it."""
-        path, found = unmask(was.name, self._project), []
+        path, found = located(was.name, self._project), []
         # Neither of these is shown: anyone can guess the names in a folder.
         is_probe = was.sha256 == ABSENT or path.endswith("/")
         if is_probe and self._protection.hides(path):

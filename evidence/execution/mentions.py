@@ -18,6 +18,9 @@ _IN_WORD = re.compile(r"(?:-[A-Za-z]|[\w.-]+=)?((?:\./)?(?:\.\.)?/[^\n]+)")
 # In code one part alone, `"/data"`, is likely a suffix.
 _IN_QUOTES = re.compile(r"""["']((?:/[\w.-]+|\.\.)/[^"'\\\n\0]{1,250})\\?["']""")
 _IN_MAKEFILE = re.compile(r"""[\s=<]((?:/[\w.-]+|\.\.)/[^\s"'\\\0;:|&<>()]{1,250})""")
+# As in awk '/root/ {print $1}' and sed '/data/,$d', which would otherwise stand for all of /root and /data.
+_ADDRESS = re.compile(r"/[\w.-]+/(?:[\s,!&|]|\{(?:print|next|[^}]*[\s$;+=]))")
+_AS_OUTPUT = r"""(?:>\|?|[\s']-o|--out\w*)[\s'"=]*{}(?![\w./-])"""
 _PATTERN = re.compile(r"[^/]*[*?\[{$]")
 
 
@@ -45,8 +48,14 @@ def in_script(name: str, location: str, variables: Mapping[str, str]) -> list[st
     return paths
 
 
+def is_output_of(command: str, path: str) -> bool:
+    return bool(re.search(_AS_OUTPUT.format(re.escape(path)), command))
+
+
 def meant_by(path: str) -> Iterator[str]:
     """A pattern stands for its folder. A path also stands for its companions, as an index's prefix does."""
+    if _ADDRESS.match(path) and not os.path.exists(path):
+        return
     if (pattern := _PATTERN.search(path)) and not os.path.exists(path):
         yield os.path.normpath(path[: pattern.start()])
         return

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evidence.privacy import path_masker, unmask
+from evidence.privacy import path_masker, private_names, unmask
 from evidence.records.canonical import Digest, digest_of, fingerprint_json
 from evidence.records.environment import ABSENT, Environment, NamedDigest, Tool
 from evidence.records.names import IGNORED
@@ -40,7 +40,7 @@ def observe_again(
         packages.append(mine)
     files = []
     for file in observed.files:
-        state = state_of(unmask(file.name, project), memo)
+        state = state_of(located(file.name, project), memo)
         is_gone = state is None or (state.digest == ABSENT != file.sha256)
         if state and not is_gone and state.digest != UNKNOWABLE:
             files.append(NamedDigest(file.name, state.digest))
@@ -49,6 +49,19 @@ def observe_again(
         packages=[package for package in packages if package],
         files=files,
     )
+
+
+def own_names() -> dict[str, str]:
+    """What `<user>` and `<host>` stand for in the name of an outside file."""
+    return {token: name for name, token in private_names().items()}
+
+
+def located(name: str, project: str) -> str:
+    """Where the outside file that is recorded under this name is, here."""
+    if "<user>" in name or "<host>" in name:
+        for token, own in own_names().items():
+            name = name.replace(token, own)
+    return unmask(name, project)
 
 
 def masked_tool(tool: Tool, project: str) -> Tool:

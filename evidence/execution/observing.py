@@ -13,9 +13,9 @@ from typing import NamedTuple, TypeVar
 
 from evidence.execution import mentions
 from evidence.execution.job import Job, Site
-from evidence.execution.observed import UNKNOWABLE, masked_tool, state_of
+from evidence.execution.observed import UNKNOWABLE, masked_tool, own_names, state_of
 from evidence.loading.messages import StepReport
-from evidence.privacy import PROJECT, path_masker, unmask
+from evidence.privacy import PROJECT, SHORTEST_SECRET, Masker, path_masker, unmask
 from evidence.records.environment import ABSENT, Environment, NamedDigest, Package, Tool
 from evidence.records.names import is_recordable
 from evidence.shell.commands import survey
@@ -31,6 +31,7 @@ _SYSTEM = ("/etc/", "/lib/", "/lib64/", "/usr/", "/var/cache/", "/var/lib/")
 _SCRATCH = ("/", "/tmp", "/var/tmp", "/scratch")
 _HOUSEKEEPING = frozenset({"uname", "which", "timedatectl"})
 """R and Python start these to learn where they are."""
+_PACKAGES = r"/site-packages/|\.(?:dist|egg)-info/"
 _PLAIN_PATH = r"(?:/[\w.@+-]+)+/[\w.@+-]{2,}"
 
 
@@ -53,6 +54,8 @@ class _Paths(NamedTuple):
     touched: set[str]
     """Perhaps read, perhaps written, perhaps only looked for."""
     listed: set[str]
+    spelled: list[str]
+    """As the step's own text has them, which is published anyway."""
 
 
 def observe(job: Job, site: Site, seen: Seen, toolchain: Toolchain, memo: Memo) -> Environment | None:
@@ -77,14 +80,18 @@ def observe(job: Job, site: Site, seen: Seen, toolchain: Toolchain, memo: Memo) 
         more_tools, more_packages = toolchain.script_packages(declared + programs, own, scripts)
         tools, packages = [*tools, *more_tools], [*packages, *more_packages]
 
-    paths = _paths(job, site, seen, commands, scripts)
+    paths = _paths(job, site, seen, started, scripts)
     paths.named.difference_update(called)
     if not (tools or packages or any(paths)):
         return None
+    software = [*job.environment.tools, *tools]
+    files = [
+        f for f in _outside_files(job, site, seen, paths, commands, memo) if not _is_part_of(software, f)
+    ]
     observed = Environment(
         tools=_beyond(job.environment.tools, (masked_tool(tool, site.project) for tool in tools)),
         packages=_beyond(job.environment.packages, packages),
-        files=sorted(_outside_files(job, site, seen, paths, memo), key=lambda file: file.name),
+        files=sorted(_recorded(files, site, paths.spelled), key=lambda file: file.name) if files else [],
     )
     return None if observed == Environment() else observed
 
@@ -105,13 +112,14 @@ def _beyond(declared: list[T], found: Iterable[T]) -> list[T]:
     return sorted({repr(item): item for item in found if item not in declared}.values(), key=lambda x: x.name)
 
 
-def _paths(job: Job, site: Site, seen: Seen, commands: list[str], scripts: Mapping[str, str]) -> _Paths:
+def _paths(job: Job, site: Site, seen: Seen, started: list[str], scripts: Mapping[str, str]) -> _Paths:
     variables = {name: job.variables[name] for name in job.step.definition.env if name in job.variables}
-    texts = [path for command in commands for path in mentions.in_command(command, variables)]
+    texts = mentions.in_command(seen.command or "", variables)
     texts += [path for script in scripts.items() for path in mentions.in_script(*script, variables)]
     # In a step, the project's path leads to the snapshot; and one part alone, "/data", is likely a suffix.
-    spelled = (path for path in job.notes.paths if not path.startswith(PROJECT) and path.rfind("/") > 0)
-    texts += [unmask(path, site.project) for path in spelled]
+    in_code = (path for path in job.notes.paths if not path.startswith(PROJECT) and path.rfind("/") > 0)
+    spelled = [*texts, *(unmask(path, site.project) for path in in_code)]
+    texts = [*spelled, *(path for command in started for path in mentions.in_command(command, variables))]
     texts += [value for value in variables.values() if value.startswith("/")]
     named = {path for text in texts if text.startswith("/") for path in mentions.meant_by(text)}
     # These may start at some other folder than the step's, so what they do not find says nothing.
@@ -120,24 +128,53 @@ def _paths(job: Job, site: Site, seen: Seen, commands: list[str], scripts: Mappi
     read, written, touched, listed = (
         seen.journal.get(sort, set()) for sort in ("read", "written", "touched", "listed")
     )
-    return _Paths(named, {*seen.report.read, *read} - written, touched, {*seen.report.listed, *listed})
+    named.update(path for text in listed if "*" in text for path in mentions.meant_by(text))  # R's Sys.glob
+    read = {*seen.report.read, *read} - written
+    return _Paths(named, read, touched, {*seen.report.listed, *listed}, spelled)
 
 
-def _outside_files(job: Job, site: Site, seen: Seen, paths: _Paths, memo: Memo) -> Iterator[NamedDigest]:
-    mask = path_masker(site.project).text
-    secrets = [value for name in site.secrets if (value := os.environ.get(name))]
+def _outside_files(
+    job: Job, site: Site, seen: Seen, paths: _Paths, commands: list[str], memo: Memo
+) -> Iterator[NamedDigest]:
     for path in _worth_watching(job, site, paths):
         state = state_of(path, memo)
         if state is None or not is_recordable(path):
             continue
         if state.digest == ABSENT:
-            if _is_missed(path, paths, site) and not any(secret in path for secret in secrets):
-                yield NamedDigest(mask(path), ABSENT)
+            if _is_missed(path, paths, site):
+                yield NamedDigest(path, ABSENT)
         elif state.changed_ns < seen.began_ns:
-            yield NamedDigest(mask(path), state.digest)
-        elif path in paths.read:
-            yield NamedDigest(mask(path), UNKNOWABLE)  # changed under the step
+            yield NamedDigest(path, state.digest)
+        elif path in paths.read and not any(mentions.is_output_of(command, path) for command in commands):
+            yield NamedDigest(path, UNKNOWABLE)  # changed under the step
         # What a command names, and was written while it ran, is its side effect and not its input.
+
+
+def _is_part_of(tools: list[Tool], file: NamedDigest) -> bool:
+    """An interpreter opens the script that a tool is. An installed one is not identified by its bytes."""
+    parts: list[Tool | NamedDigest] = [*tools, *(helper for tool in tools for helper in tool.helpers)]
+    namesakes = {part.sha256 for part in parts if os.path.basename(part.name) == os.path.basename(file.name)}
+    return file.sha256 in namesakes or bool(namesakes and shutil.which(file.name))
+
+
+def _recorded(files: Iterable[NamedDigest], site: Site, spelled: list[str]) -> Iterator[NamedDigest]:
+    """Without what is private. A key file that a secret names is part of that secret."""
+    mask, published = path_masker(site.project).text, "\n".join(spelled)
+    # Masked where it is spelled out, a name would only keep colleagues from replaying with the file.
+    names = Masker([], {name: token for token, name in own_names().items() if name not in published}, {})
+    secrets = {
+        os.path.normpath(value): f"<secret {name}>"
+        for name in site.secrets
+        if (value := os.environ.get(name))
+    }
+    hide = Masker([], {}, {value: token for value, token in secrets.items() if len(value) >= SHORTEST_SECRET})
+    for file in files:
+        if file.sha256 == ABSENT and any(value in file.name for value in secrets):
+            continue
+        if file.name in secrets and os.path.isfile(file.name):
+            continue
+        hidden = hide.text(file.name)  # once hidden, it cannot be found again
+        yield NamedDigest(names.text(mask(hidden)), file.sha256 if hidden == file.name else UNKNOWABLE)
 
 
 def _worth_watching(job: Job, site: Site, paths: _Paths) -> Iterator[str]:
@@ -152,10 +189,13 @@ def _worth_watching(job: Job, site: Site, paths: _Paths) -> Iterator[str]:
     elsewhere = (*_NOT_DATA, *(f"{folder}/" for folder in folders))
     search_path = (*sys.path[1:], *site.code.search_path, *job.variables.get("PYTHONPATH", "").split(":"))
     code = tuple(f"{folder}/" for folder in search_path if folder)
+    conda = f"{job.variables.get('CONDA_PREFIX') or '/usr'}/"
 
     def is_data(path: str) -> bool:
         is_code = path.endswith((".py", ".pyc", ".so")) and (path.startswith(code) or "/__pycache__/" in path)
-        if is_code or path in _SCRATCH or f"{path}/".startswith(elsewhere) or "/site-packages/" in path:
+        if is_code or path in _SCRATCH or f"{path}/".startswith(elsewhere) or re.search(_PACKAGES, path):
+            return False
+        if path.startswith(conda) and path not in paths.named:
             return False
         return not f"{path}/".startswith(_SYSTEM) or (path in paths.named and not os.path.isdir(path))
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from evidence.execution.observed import own_names
 from tests.support import BIN
 
 needs_r = pytest.mark.needs("Rscript")
@@ -125,6 +126,7 @@ def test_a_file_that_is_found_by_climbing(project, place, body, script):
         python("print('two' * len(glob.glob(at + '/n*')))"),
         r("if (file.exists(file.path(at, 'new.txt'))) cat('two')"),
         r("if (length(list.files(at)) > 1) cat('two')"),
+        r("if (length(Sys.glob(file.path(at, 'n*')))) cat('two')"),
     ],
 )
 def test_a_file_that_appears(project, place, body, script):
@@ -132,6 +134,13 @@ def test_a_file_that_appears(project, place, body, script):
     (place / "new.txt").write_text("two\n")
     assert project.ran() == {"work"}
     assert project.read("results/out.txt").strip() == "two"
+
+
+@needs_r
+def test_a_folder_that_a_pattern_comes_to_match(project, place):
+    step(project, place, *r("Sys.glob(file.path(at, '*', 'a.txt'))").values)
+    project.write("../elsewhere/new/a.txt", "")
+    assert project.ran() == {"work"}
 
 
 def test_a_step_that_missed_a_file_is_self_contained(project, place):
@@ -157,9 +166,55 @@ def test_a_secret_in_an_absent_path_is_not_recorded(project):
     assert observed(project) is None
 
 
+@pytest.mark.parametrize(("suffix", "names"), [("/db.txt", []), ("", ["<secret KEY>/db.txt"])])
+def test_a_secret_that_is_a_path_is_not_recorded(project, place, suffix, names):
+    project.env["KEY"] = f"{place}{suffix}"
+    project.write("s.py", "import os\nopen(os.environ['KEY'].removesuffix('/db.txt') + os.sep + 'db.txt')\n")
+    project.cli("record", "--secret", "KEY", "--name", "work", "-o", "o", "--", "python s.py > o")
+    assert [file["name"] for file in (observed(project) or {}).get("files", [])] == names
+    assert project.ran() == ({"work"} if names else set())
+
+
 @pytest.mark.parametrize(
     ("body", "script"),
     [
+        python("subprocess.run(['kaeps'[::-1]])"),
+        python("subprocess.run(['wrapper'])"),
+        r("file.exists(Sys.which('speak')); system2('speak')"),
+    ],
+)
+def test_a_tool_is_not_also_an_outside_file(project, place, body, script):
+    project.write("../bin/speak", f"#!{BIN}/python\nprint(1)\n", mode=0o755)
+    project.tool("wrapper", f"python {project.write('../share/main.py', 'print(1)').resolve()}")
+    step(project, place, body, script)
+    assert not (observed(project) or {}).get("files")
+
+
+def test_a_computed_path_does_not_give_away_its_user(project, place):
+    user = own_names().get("<user>", "marie")
+    project.env["USER"] = user
+    database = project.write(f"../elsewhere/{user}/db.txt", "one")
+    step(project, place, *python(f"print(open(os.path.join(at, {user!r}, 'db.txt')).read())"))
+    (file,) = observed(project)["files"]
+    assert file["name"].endswith("/<user>/db.txt")
+    assert project.json("replay")["class"] == "equivalent"
+    database.write_text("two")
+    assert project.ran() == {"work"}
+
+
+def test_an_environments_own_files_are_not_outside_files(project, place):
+    project.env["CONDA_PREFIX"] = str(place)
+    step(project, place, *python("open(at + os.sep + 'db.txt')"))
+    assert observed(project) is None
+
+
+@pytest.mark.parametrize(
+    ("body", "script"),
+    [
+        ("echo a | awk '/opt/ {print $1}' | awk '/opt/{n++}' | sed '/opt/,$d'", None),
+        ("bash s.sh", ("s.sh", "echo a | awk '/opt/{print}'")),
+        ("echo a > PLACE/made; python s.py", python("open(at + os.sep + 'made').read()")[1]),
+        python("import sys, importlib.metadata as m; sys.path.append(at); m.entry_points()"),
         ("echo a | sed '/^#/d; /b/d' | sed /b/d | awk '/a/ {print $1}' | sed '/" + "x" * 300 + "/d'", None),
         ("mkdir sub; cd sub; touch ../f; ls ../f; cd ..; PATH=/opt/bin:$PATH; echo", None),
         python("import platform, sys, pandas; subprocess.run([sys.executable, '-V']); platform.processor()"),

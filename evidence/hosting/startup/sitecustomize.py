@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 _STARTS = {"subprocess.Popen": 1, "os.posix_spawn": 1, "os.exec": 1, "os.spawn": 2}
+_IMPORTERS = ("<frozen importlib", "/importlib/metadata", "/importlib_metadata/", "/pkg_resources/")
 EVENTS = frozenset({"open", "os.listdir", "os.scandir", "sqlite3.connect", "os.system", *_STARTS})
 
 
@@ -32,9 +33,9 @@ def meaning(event: str, details: "tuple[Any, ...]") -> "tuple[str, str]":
 
 
 def is_importing() -> bool:
-    """Whether the import system raised the event that the calling hook is hearing."""
+    """Whether the event that the calling hook is hearing comes from a search for modules or packages."""
     caller = sys._getframe(1).f_back
-    return caller is not None and caller.f_code.co_filename.startswith("<frozen importlib")
+    return caller is not None and any(name in caller.f_code.co_filename for name in _IMPORTERS)
 
 
 def _absolute(path: str) -> str:
