@@ -54,6 +54,10 @@ def observed(project):
         ("sh s.sh db", ("s.sh", 'top=PLACE\ncat "$top/$1.txt"')),
         pytest.param("make -s", ("Makefile", "all: PLACE/db.txt\n\tcat $<"), marks=pytest.mark.needs("make")),
         python("print(open(at + os.sep + 'db.txt').read())"),
+        python(
+            "class Last:\n    def __del__(self, open=open, db=at + '/db.txt'): print(open(db).read())\n"
+            "last = Last()"
+        ),
         python("subprocess.run(['cat', at + os.sep + 'db.txt'])"),
         (
             "subprocess.run('python s.py > o', shell=True); return File('o')",
@@ -143,6 +147,7 @@ def test_a_folder_that_a_pattern_comes_to_match(project, place):
     assert project.ran() == {"work"}
 
 
+@pytest.mark.needs("bwrap")
 def test_a_step_that_missed_a_file_is_self_contained(project, place):
     step(project, place, "(cat PLACE/new.txt || true)")
     assert "self-contained" not in project.cli("show", "--node", "work").stdout

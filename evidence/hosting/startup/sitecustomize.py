@@ -49,6 +49,7 @@ def _listen(journal: str) -> None:
     folders = {os.path.dirname(journal), sys.prefix, sys.base_prefix} - {"/", "/usr"}
     own = (*(folder + "/" for folder in folders), "'" + sys.executable + "'")
     noted = set()
+    open_file = open  # a finaliser may open a file after the builtin has been taken away
 
     def hear(event: str, details: "tuple[Any, ...]") -> None:
         if event not in EVENTS or is_importing():
@@ -56,7 +57,7 @@ def _listen(journal: str) -> None:
         sort, text = meaning(event, details)
         if text and not (text + "/").startswith(own) and "\0" not in text and (sort, text) not in noted:
             noted.add((sort, text))
-            with open(journal, "ab", buffering=0) as file:  # anew each time, as a script may close all files
+            with open_file(journal, "ab", 0) as file:  # anew each time, as a script may close all files
                 file.write(os.fsencode(sort + " " + text + "\0"))
 
     sys.addaudithook(hear)
