@@ -93,6 +93,11 @@ def discard(folder: Path) -> None:
     time.sleep(7)
 
 
+def warm(folder: Path) -> None:
+    """Bring its files into memory. Some machines page out whatever has lain unread for a minute."""
+    measure("find . -type f -print0 | xargs -0 -P8 cat > /dev/null", folder)
+
+
 def typical(costs: Iterable[Cost]) -> Cost:
     seconds, mebibytes = zip(*costs, strict=True)
     return Cost(median(seconds), max(mebibytes))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks.harness import Cost, Row, Setting, measure, require, typical
+from benchmarks.harness import Cost, Row, Setting, measure, require, typical, warm
 from benchmarks.inputs import write_small_files
 from benchmarks.runners import runner
 
@@ -20,8 +20,11 @@ def three_phases(name: str, count: int, setting: Setting) -> list[Cost]:
         require((folder / tool.result).read_bytes() == expected, f"{name}, {count} steps")
         return cost
 
-    cold, unchanged = run(), typical(run() for _ in range(3))
+    cold = run()
+    warm(folder)
+    unchanged = typical(run() for _ in range(3))
     inputs[count // 2].write_bytes(b"@edited\nACGT\n+\nFFFF\n")
+    warm(folder)
     return [cold, unchanged, run()]
 
 

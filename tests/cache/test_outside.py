@@ -147,6 +147,13 @@ def test_a_folder_that_a_pattern_comes_to_match(project, place):
     assert project.ran() == {"work"}
 
 
+@needs_r
+def test_a_saved_r_function_holds_no_path_of_the_run(project, place):
+    step(project, place, *r("cat(rawToChar(serialize(file.exists, NULL, ascii = TRUE)))").values)
+    assert "file.exists" in project.read("results/out.txt")
+    assert str(project.root) not in project.read("results/out.txt")
+
+
 @pytest.mark.needs("bwrap")
 def test_a_step_that_missed_a_file_is_self_contained(project, place):
     step(project, place, "(cat PLACE/new.txt || true)")

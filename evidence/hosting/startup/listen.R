@@ -27,9 +27,13 @@ if (dir.exists(dirname(Sys.getenv("EVIDENCE_JOURNAL")))) local({
         }
     }
 
+    # By name, so that a saved object which holds one of these functions holds no path, and works elsewhere.
+    assign(".evidence_note", note, .AutoloadEnv)
+    noting <- quote(get0(".evidence_note", .AutoloadEnv, ifnotfound = list))
+
     listen <- function(names, sort, argument) for (name in names) {
         original <- get(name, baseenv())
-        body(original) <- call("{", as.call(list(note, sort, argument)), body(original))
+        body(original) <- call("{", as.call(list(noting, sort, argument)), body(original))
         is_locked <- bindingIsLocked(name, baseenv())
         unlockBinding(name, baseenv())
         assign(name, original, baseenv())
