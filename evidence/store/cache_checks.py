@@ -122,7 +122,7 @@ def check_payloads(
         else:
             remembered |= stored.remembered
     if isinstance(checked, Unsound):
-        return sorted([*checked.failures, *failures], key=lambda failure: failure.check)
+        return sorted([*checked.failures, *failures])
     return failures or replace(checked, remembered=remembered)
 
 

@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
+from evidence.records.environment import Environment, NamedDigest
 from evidence.store.cache_checks import EntryFiles, Reusable, check_payloads, check_records
 from evidence.store.executions import Executions
 from evidence.store.memo import Found
@@ -50,6 +52,14 @@ def test_a_whole_entry(remembered):
     assert (result.trace, result.inputs) == (NODES["split"]["trace"], trace.files["inputs/index.json"])
     assert (result.run, result.observed) == (trace.run, trace.observed)
     assert (result.dropped, result.remembered) == (False, remembered)
+
+
+def test_what_its_execution_was_seen_to_depend_on_comes_with_an_entry():
+    observed = Environment(files=[NamedDigest("/data/a.txt", OTHER)])
+    folder = EXECUTIONS.load(NODES["split"]["trace"])
+    folder = folder._replace(trace=replace(folder.trace, observed=observed))
+    files = EntryFiles(*map(entry().get, NAMES))
+    assert check_records(NODES["split"]["key"], files, lambda trace: folder).observed == observed
 
 
 def test_dropped_outputs_are_not_looked_for():
