@@ -69,6 +69,7 @@ class Fault(NamedTuple):
 class Watched(NamedTuple):
     ending: Ending
     calls: list[Call]
+    struck: Call | None
 
 
 def watch(arguments, project, root, fault=None):
@@ -85,7 +86,7 @@ def watch(arguments, project, root, fault=None):
         os.close(listener)
         os.kill(child.pid, signal.SIGKILL)
         ending = child.wait()
-    return Watched(ending, supervisor.calls)
+    return Watched(ending, supervisor.calls, supervisor.struck)
 
 
 def _hand_over(listener, channel):
@@ -107,7 +108,7 @@ def _install_filter():
 
 class _Supervisor:
     def __init__(self, root, fault, leader):
-        self.calls = []
+        self.calls, self.struck = [], None
         self._root, self._fault, self._leader = root, fault, leader
         self._is_full = self._has_killed = False
         self._cut_short = None
@@ -152,7 +153,10 @@ class _Supervisor:
 
     def _decide(self, call, pid, arguments):
         """What the call returns, or None to let it happen."""
-        struck = self._fault.kind if self._fault and self._fault.at == len(self.calls) else None
+        # Threads take turns differently each time, so the call at that place may be of another sort by now.
+        struck = None
+        if self._fault and self._fault.at <= len(self.calls) and self._fault.kind in call.faults:
+            struck, self._fault, self.struck = self._fault.kind, None, call
         self.calls.append(call)
         if struck == "kill":
             self._has_killed = True

@@ -11,6 +11,9 @@ from tests.faults.scenes import SCENES
 
 pytestmark = pytest.mark.needs(LIBRARY)
 
+TRIES = 20
+"""Where threads race, the last call that a fault fits may come earlier than it did when they were listed."""
+
 
 def strike(scene, fault):
     def again(*more):
@@ -18,26 +21,28 @@ def strike(scene, fault):
         assert code == 0, f"the next command does not recover: {output}"
         return output
 
-    scene.reset()
-    watched = watch(scene.arguments, scene.project, scene.root, fault)
+    for _ in range(TRIES):
+        scene.reset()
+        if (watched := watch(scene.arguments, scene.project, scene.root, fault)).struck:
+            break
     code, output = watched.ending
     try:
-        assert len(watched.calls) > fault.at, "the fault never struck"
+        assert watched.struck, "the fault never struck"
         assert code in ([-signal.SIGKILL] if fault.kind == "kill" else [0, 1])
         assert "/evidence/" not in output, "a traceback of ours"
         # A step that cannot write to its log has nowhere to say so.
-        if code == 1 and not any(call.paths[-1].endswith(".log") for call in watched.calls[fault.at :][:1]):
+        if code == 1 and not watched.struck.paths[-1].endswith(".log"):
             assert ("Input/output error" if fault.kind == "error" else "No space left") in output
         scene.check(watched, again)
     except Exception:
-        return f"{fault} {watched.calls[fault.at :][:1]} exit {code}\n{output}\n{traceback.format_exc(-1)}"
+        return f"{fault} {watched.struck} exit {code}\n{output}\n{traceback.format_exc(-1)}"
 
 
 @pytest.mark.parametrize("scene_type", SCENES)
 def test_every_fault_is_survived(scene_type, tmp_path, record_property):
     scene = scene_type(tmp_path)
     scene.reset()
-    (code, output), calls = watch(scene.arguments, scene.project, scene.root)
+    (code, output), calls, _ = watch(scene.arguments, scene.project, scene.root)
     assert code == 0, output
     faults = sample((Fault(kind, at) for at, call in enumerate(calls) for kind in call.faults), 6)
     problems = [problem for fault in faults if (problem := strike(scene, fault))]

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.needs(LIBRARY)
 
 
 def calls_of(scene):
-    (code, output), calls = watch(scene.arguments, scene.project, scene.root)
+    (code, output), calls, _ = watch(scene.arguments, scene.project, scene.root)
     assert code == 0, output
     return calls
 
