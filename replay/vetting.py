@@ -44,7 +44,7 @@ def _incompatibilities(run: Run, scope: Scope) -> Iterator[Finding]:
         "producer": provenance.product == _PRODUCT,
         "execution contract": provenance.contract == CONTRACT,
         "policy": provenance.policy == POLICY,
-        "adapter version": all(ADAPTER_VERSIONS.get(p.adapter) == p.adapter_version for p in proofs),
+        "adapter version": all(p.adapter_version in ADAPTER_VERSIONS.get(p.adapter, ()) for p in proofs),
         "output schema": all(proof.output_schema == OUTPUT_SCHEMA for proof in proofs),
         "backend": all(proof.backend == BACKEND for proof in proofs),
     }

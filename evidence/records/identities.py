@@ -48,7 +48,7 @@ def identify(
         declared_environment_fingerprint=environment_fingerprint,
         input_lineage=lineage,
         adapter=adapter,
-        adapter_version=ADAPTER_VERSIONS[adapter],
+        adapter_version=ADAPTER_VERSIONS[adapter][-1],
         output_schema=OUTPUT_SCHEMA,
         ports=[port.name for port in step.definition.outputs],
         backend=BACKEND,

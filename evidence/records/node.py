@@ -14,7 +14,8 @@ INPUTS = "inputs/index.json"
 OUTPUTS = "outputs/index.json"
 LOGS = ("stdout.log", "stderr.log")
 
-ADAPTER_VERSIONS = {"shell": 1, "python": 1}
+ADAPTER_VERSIONS = {"shell": (1, 2), "python": (1, 2)}
+"""All can be checked and replayed. Keys are made with the last, so an earlier one's entries are not reused."""
 OUTPUT_SCHEMA = "evidence-index/1"
 BACKEND = "host"
 

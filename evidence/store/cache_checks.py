@@ -135,13 +135,13 @@ def _loosely(data: bytes | None) -> _Loose | None:
 
 def _unsupported_version(meta: _Loose, manifest: _Loose) -> str | None:
     """A field that is absent is left for check 4 to report."""
-    known = ADAPTER_VERSIONS.get(str(meta.proof.get("adapter", "shell")))
+    proof = {"adapter": "shell", "adapter_version": 1, "output_schema": OUTPUT_SCHEMA} | meta.proof
     for what, version, supported in (
-        ("metadata version", meta.schema, META_SCHEMA),
-        ("manifest version", manifest.schema, MANIFEST_SCHEMA),
-        ("adapter version", meta.proof.get("adapter_version", known), known),
-        ("output schema", meta.proof.get("output_schema", OUTPUT_SCHEMA), OUTPUT_SCHEMA),
+        ("metadata version", meta.schema, (META_SCHEMA,)),
+        ("manifest version", manifest.schema, (MANIFEST_SCHEMA,)),
+        ("adapter version", proof["adapter_version"], ADAPTER_VERSIONS.get(str(proof["adapter"]), ())),
+        ("output schema", proof["output_schema"], (OUTPUT_SCHEMA,)),
     ):
-        if version != supported or version is None:
+        if version not in supported:
             return f"{what} {version!r} is not supported"
     return None

@@ -2,6 +2,9 @@ import shutil
 
 import pytest
 
+import evidence as ev
+from evidence.records.node import ADAPTER_VERSIONS
+
 CHAIN = """
     @ev.step()
     def grow(text: File, word: str) -> File:
@@ -101,3 +104,14 @@ def test_mistyped_names_get_a_suggestion(chain):
     assert "did you mean grow.a" in chain.cli("run", "--until", "grwo.a", code=2).stderr
     assert "did you mean word?" in chain.cli("run", "--set", "wrod=y", code=2).stderr
     assert "did you mean verify?" in chain.cli("verfy", code=2).stderr
+
+
+def test_what_an_earlier_adapter_made_is_whole_but_runs_again(pair, monkeypatch):
+    shutil.rmtree(pair.store)
+    monkeypatch.setenv("PATH", pair.env["PATH"])
+    monkeypatch.setitem(ADAPTER_VERSIONS, "shell", (1,))
+    ev.run(pair.root)
+    assert pair.json("cache", "verify")["ok"]
+    assert pair.json("replay")["class"] == "equivalent"
+    assert pair.why("first") == {"adapter_version": ("1", "2")}
+    assert pair.ran() == {"first", "second"}

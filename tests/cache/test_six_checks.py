@@ -76,7 +76,7 @@ def test_only_its_check_refuses_it_and_only_that_node_runs_again(pair, check, da
 @pytest.mark.parametrize(
     ("check", "change"),
     [
-        (3, lambda proof: proof.update(adapter_version=2)),
+        (3, lambda proof: proof.update(adapter_version=99)),
         (3, lambda proof: proof.update(adapter="container")),
         (3, lambda proof: proof.update(output_schema="evidence-index/2")),
         (4, lambda proof: proof.pop("policy_fingerprint")),

@@ -241,11 +241,12 @@ def check_node(node, summary, execution, records):
     require(
         stored["declared_environment_fingerprint"] in provenance["environments"], f"{node}: no environment"
     )
+    require(stored["adapter_version"] in (1, 2), f"{node}: an unknown adapter version")
     proof = shared | {
         "node_fingerprint": fingerprint("node", identity),
         "definition_fingerprint": fingerprint("definition", step["definition"]),
         "declared_environment_fingerprint": stored["declared_environment_fingerprint"],
-        "adapter_version": 1,
+        "adapter_version": stored["adapter_version"],
         "output_schema": "evidence-index/1",
         "ports": [port["name"] for port in step["definition"]["outputs"]],
     }

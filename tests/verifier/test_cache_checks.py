@@ -97,7 +97,7 @@ def test_one_changed_field(name, field, value, failure):
 @pytest.mark.parametrize(
     ("change", "failure"),
     [
-        (put("adapter_version", 2), (3, "adapter version 2 is not supported")),
+        (put("adapter_version", 99), (3, "adapter version 99 is not supported")),
         (put("adapter", "container"), (3, "adapter version 1 is not supported")),
         (
             lambda proof: proof.update(adapter="container", adapter_version=None),
