@@ -15,7 +15,7 @@ OUTPUTS = "outputs/index.json"
 LOGS = ("stdout.log", "stderr.log")
 
 ADAPTER_VERSIONS = {"shell": (1, 2), "python": (1, 2)}
-"""All can be checked and replayed. Keys are made with the last, so an earlier one's entries are not reused."""
+"""All can be checked and replayed. Keys are made with the last, so earlier ones' entries are not reused."""
 OUTPUT_SCHEMA = "evidence-index/1"
 BACKEND = "host"
 
