@@ -15,7 +15,7 @@ from evidence.planning.sources import Sources
 from evidence.privacy import full_masker, unmask
 from evidence.records.canonical import Digest, digest_of, fingerprint
 from evidence.records.environment import Environment, Package, Tool, Variable
-from evidence.records.plan import Definition, Node, Step, StepNotes
+from evidence.records.plan import Definition, Node, Step, StepNotes, secret_names
 from evidence.store.memo import Memo
 from evidence.toolchain.toolchain import Toolchain
 from evidence.wording import listing
@@ -104,7 +104,7 @@ class Environments:
         }
 
     def _recorded(self, values: Mapping[str, str | None]) -> list[Variable]:
-        secrets = [secret for step in self._loaded.plan.steps for secret in step.definition.secrets]
+        secrets = secret_names(self._loaded.plan)
         return [recorded_variable(name, values[name], self._project, secrets) for name in sorted(values)]
 
 

@@ -13,6 +13,7 @@ from evidence.planning.environments import Environments, StepContext
 from evidence.planning.sources import Sources
 from evidence.privacy import SHORTEST_SECRET
 from evidence.records.canonical import canonical_json, encode
+from evidence.records.plan import secret_names
 from evidence.store.store import Store
 from evidence.toolchain.toolchain import Toolchain
 
@@ -47,7 +48,7 @@ def prepare(project: Project, store: Store, loaded: Loaded, installing: Announce
 
 def _secrets_in_the_open(loaded: Loaded) -> Iterator[str]:
     """Parameters and lowered commands are recorded as they are, since replay needs them."""
-    names = {name for step in loaded.plan.steps for name in step.definition.secrets}
+    names = secret_names(loaded.plan)
     values = {name: os.environ[name] for name in names if len(os.environ.get(name, "")) >= SHORTEST_SECRET}
     recorded = encode(loaded.plan) + encode(loaded.notes) if values else b""
     for name, value in sorted(values.items()):

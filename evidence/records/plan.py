@@ -122,6 +122,10 @@ class Plan(Hashed, frozen=True):
     policy: str = "demand-driven/1"
 
 
+def secret_names(plan: Plan) -> list[str]:
+    return [name for step in plan.steps for name in step.definition.secrets]
+
+
 class IgnoreLines(Record, frozen=True, tag="ignore_lines", tag_field="rule"):
     pattern: str
 

@@ -12,7 +12,3 @@ def private_folders(prepared: Prepared, options: RunOptions) -> list[tuple[str, 
     work = [(os.fspath(options.work_dir), "<work>")] if options.work_dir else []
     sources = {(os.path.dirname(path), OUTSIDE) for path in prepared.loaded.outside.values()}
     return [(prepared.store.root, "<store>"), (prepared.store.cache_root, "<cache>"), *work, *sorted(sources)]
-
-
-def secret_names(prepared: Prepared) -> list[str]:
-    return [name for step in prepared.loaded.plan.steps for name in step.definition.secrets]

@@ -10,16 +10,17 @@ from evidence.planning.preparation import Prepared
 from evidence.privacy import Masker, full_masker, mask_location, without_credentials
 from evidence.records.canonical import Digest
 from evidence.records.environment import CONTRACT, POLICY, Origin
+from evidence.records.plan import secret_names
 from evidence.records.run import Git, Provenance
 from evidence.running.options import RunOptions
-from evidence.running.privacy import private_folders, secret_names
+from evidence.running.privacy import private_folders
 from evidence.toolchain.ambient import ambient
 from evidence.version import VERSION
 
 
 def provenance_of(prepared: Prepared, options: RunOptions, planner: Digest, execution: Digest) -> Provenance:
     project, steps = prepared.project.root, prepared.steps.values()
-    masker = full_masker(project, private_folders(prepared, options), secret_names(prepared))
+    masker = full_masker(project, private_folders(prepared, options), secret_names(prepared.loaded.plan))
     return Provenance(
         schema="evidence-provenance/1",
         product="evidence-replay",

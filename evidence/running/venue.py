@@ -13,8 +13,9 @@ from evidence.loading.messages import Code
 from evidence.loading.snapshot import lay_out_code
 from evidence.planning.preparation import Prepared
 from evidence.planning.sources import CODE
+from evidence.records.plan import secret_names
 from evidence.running.options import RunOptions
-from evidence.running.privacy import private_folders, secret_names
+from evidence.running.privacy import private_folders
 from evidence.running.provenance import looking_ahead
 from evidence.store import leases
 from evidence.toolchain.toolchain import Toolchain
@@ -44,7 +45,7 @@ def open_venue(
         work=work,
         private=private_folders(prepared, options),
         link_inputs=options.link_inputs,
-        secrets=secret_names(prepared),
+        secrets=secret_names(prepared.loaded.plan),
     )
     cluster = None
     if options.slurm:
