@@ -23,7 +23,8 @@ from evidence.loading.messages import StepReport, StepRequest
 from evidence.privacy import Masker, full_masker, unmask
 from evidence.records.environment import Environment
 from evidence.records.node import Attempt, Entry
-from evidence.shell.lone_commands import in_place
+from evidence.records.plan import Definition
+from evidence.shell.lone_commands import in_place, plain_command
 from evidence.shell.lost_failures import FAILURE_FILE, WATCHER, WATCHER_FILE, watched
 from evidence.store.files import write_new
 from evidence.store.memo import Memo
@@ -102,10 +103,9 @@ class Bench:
             values = open_arguments(job.parameters, folder, {})
             self._command = command_for(template, job.node_id, definition, behaviour.threads, values)
         if self._command is not None:
-            self._run(
-                self._command,
-                launch._replace(variables={**launch.variables, **listening}) if listening else launch,
-            )
+            if listening:
+                launch = launch._replace(variables={**launch.variables, **listening})
+            self._run(self._command, definition, launch)
 
         self._workspace.require_intact(folder)
         for feed in staged.shared:
@@ -124,7 +124,16 @@ class Bench:
         is_observed = self._equipment.toolchain is not None
         return listening_variables(self._folder, job.variables) if is_observed and may_interpret else {}
 
-    def _run(self, command: str, launch: Launch) -> None:
+    def _run(self, command: str, definition: Definition, launch: Launch) -> None:
+        # Variables that are not ours may mean something to bash.
+        adds_variables = definition.env or definition.secrets or definition.conda or definition.modules
+        plain = None if adds_variables or not self._launcher.forks_bash(launch) else plain_command(command)
+        if plain and (ending := self._launcher.program(plain, launch)):
+            self._require(ending)
+        else:
+            self._run_in_bash(command, launch)
+
+    def _run_in_bash(self, command: str, launch: Launch) -> None:
         script = watched(command)
         if script:
             write_new(f"{self._folder}/{WATCHER_FILE}", WATCHER.encode())

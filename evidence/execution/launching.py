@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple, Protocol
@@ -12,8 +13,15 @@ from evidence.execution.servers import BASH_SERVER, COMMAND_FILE, SHELL_FLAGS, S
 from evidence.execution.supervision import Ending, Stop, supervise
 from evidence.loading.reader_process import python_command
 from evidence.records.node import LOGS
+from evidence.shell.lone_commands import PlainCommand
 
 _MOST_SERVERS = 6
+_PROGRAM_SERVER = [
+    sys.executable,
+    "-IS",
+    f"{os.path.dirname(os.path.dirname(__file__))}/hosting/program_server.py",
+]
+_DECLINED = Ending(None, "it could not be started")
 
 
 class Launch(NamedTuple):
@@ -60,6 +68,13 @@ class Launcher:
         """Otherwise bash leads a session of its own."""
         return not (self._fresh or self._enclosure or launch.binds)
 
+    def program(self, command: PlainCommand, launch: Launch) -> Ending | None:
+        """Where bash would be forked, start its one program instead. None if that takes bash after all."""
+        stdout, stderr = (f"../{name}" for name in LOGS)
+        streams = command.stdin or os.devnull, command.stdout or stdout, stderr
+        ending = self._forked(_PROGRAM_SERVER, launch, *streams, *command.words)
+        return None if ending is _DECLINED else ending
+
     def bash(self, launch: Launch) -> Ending:
         """Run the bench's command file."""
         if not self.forks_bash(launch):
@@ -76,12 +91,12 @@ class Launcher:
             return self._afresh([launch.python or own, *arguments], launch)
         return self._forked(python_command("evidence.hosting.warm_process", code_root, *imports), launch)
 
-    def _forked(self, command: list[str], launch: Launch) -> Ending:
+    def _forked(self, command: list[str], launch: Launch, *details: str) -> Ending:
         key = (*command, *launch.variables.items())
         server = self._servers.pop(key, None) or Server(command, launch.variables, launch.bench)
         try:
-            group = server.start(os.path.basename(launch.folder))
-            return supervise(group, server.wait, launch.deadline, self._stop)
+            group = server.start(os.path.basename(launch.folder), *details)
+            return supervise(group, server.wait, launch.deadline, self._stop) if group else _DECLINED
         finally:
             if server.is_alive:
                 self._servers[key] = server

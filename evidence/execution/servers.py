@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from evidence.execution.job import StepFailure
+from evidence.store.files import write_all
 
 COMMAND_FILE = "command.sh"
 SHELL_FLAGS = "-euo pipefail"
@@ -54,10 +55,10 @@ class Server:
         self._heard = b""
         self.is_alive = True
 
-    def start(self, folder: str) -> int:
-        """Start the step in this folder of the bench, and give its process group."""
+    def start(self, folder: str, *details: str) -> int:
+        """Start the step in this folder of the bench, and give its process group, or 0 if it declines."""
         with suppress(BrokenPipeError):
-            os.write(self._requests, f"{folder}\n".encode())
+            write_all(self._requests, os.fsencode("\0".join([folder, *details])) + b"\n")
         group = self.wait(None)
         if not self.is_alive or group is None:
             raise StepFailure(f"the interpreter ended before it could start (status {self._process.wait()})")

@@ -1,0 +1,37 @@
+"""A parent that starts one program for each step, with no shell between. It speaks `execution.servers`.
+
+A request is the folder, the files for the three standard streams, and the words, parted by zero bytes. It
+answers 0 if it cannot start the program. It is run as a script without `site`, so that it is up in no time.
+"""
+
+import os
+import sys
+
+_WRITE = os.O_WRONLY | os.O_CREAT
+_FLAGS = (os.O_RDONLY, _WRITE | os.O_TRUNC, _WRITE | os.O_APPEND)
+_IGNORED_BY_PYTHON = (13, 25)
+"""SIGPIPE and SIGXFSZ. The module that names them would double the time to start."""
+
+
+def main() -> None:
+    bench, variables = os.getcwdb(), {**os.environb, b"SHLVL": b"0"}
+    for request in sys.stdin.buffer:
+        folder, *fields = request[:-1].split(b"\0")
+        streams = [(os.POSIX_SPAWN_OPEN, n, fields[n], flags, 0o666) for n, flags in enumerate(_FLAGS)]
+        words = fields[len(streams) :]
+        variables[b"PWD"] = bench + b"/" + folder
+        try:
+            os.chdir(variables[b"PWD"])
+            pid = os.posix_spawnp(
+                words[0], words, variables, file_actions=streams, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON
+            )
+        except OSError:
+            os.write(1, b"0\n")
+            continue
+        os.write(1, b"%d\n" % pid)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        os.write(1, b"%d\n" % (status if status >= 0 else 128 - status))
+
+
+if __name__ == "__main__":
+    main()
