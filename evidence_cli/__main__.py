@@ -1,5 +1,6 @@
 """The entry point: what has to happen before anything slow is imported."""
 
+import atexit
 import gc
 import io
 import os
@@ -22,8 +23,21 @@ def start() -> None:
 
     try:
         main(prog_name="evidence")
-    finally:
-        gc.freeze()  # spares the interpreter one last search for cycles
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            _leave(ending.code)
+        raise
+
+
+def _leave(status: int) -> None:
+    """As the interpreter would, but without taking apart each module and record first."""
+    atexit._run_exitfuncs()
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except (OSError, AttributeError):
+        return  # it is for the interpreter to say what is wrong with them
+    os._exit(status)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """Options that mean the same in every command."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
 from evidence.cluster.settings import DEFAULT_MAX_JOBS, Slurm
+from evidence.errors import UsageError
 
 run_argument = click.argument("run", required=False)
 store = click.option(
@@ -32,6 +33,18 @@ from_dirs = click.option(
     metavar="DIR",
     help="Look here, by digest, for files that are not in the evidence.",
 )
+
+
+def parse_settings(items: Sequence[str]) -> dict[str, str]:
+    settings: dict[str, str] = {}
+    for item in items:
+        name, equals, text = item.partition("=")
+        name = name.strip()
+        if not equals or not name:
+            raise UsageError(f"--set {item!r} is not NAME=VALUE", "write it as --set seed=42, without spaces")
+        if settings.setdefault(name, text) != text:
+            raise UsageError(f"--set gives {name} twice: {settings[name]!r} and {text!r}", "keep one")
+    return settings
 
 
 def executor(function: Callable[..., None]) -> Callable[..., None]:

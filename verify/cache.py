@@ -8,7 +8,7 @@ from evidence.progress import Progress, silent
 from evidence.records.canonical import Digest, Record, decode
 from evidence.records.findings import Finding
 from evidence.records.node import Entry, Index
-from evidence.store.cache_checks import EntryFiles, Reusable, check_payloads, check_records
+from evidence.store.cache_checks import EntryFiles, Reusable, check_entry, check_outputs
 from evidence.store.files import size_of
 from evidence.store.memo import Found
 from evidence.store.objects import sharded_names
@@ -58,7 +58,7 @@ def verify_cache(
     found = dict(zip(sizes, map_by_size(look, sizes.items()), strict=True))
     findings, dropped = [], 0
     for key, files in entries.items():
-        result = check_payloads(check_records(key, files, cache.executions.load), found.get)
+        result = check_outputs(check_entry(key, files, cache.executions.load), found.get)
         if isinstance(result, Reusable):
             dropped += result.dropped
             continue

@@ -77,11 +77,9 @@ class Builder:
         if call is None:
             build = declared.notes.converts_to or common_build(step.name, inputs)
             stem = next(filter(None, map(stem_of, inputs)), "")
-            form, number = "gather" if spread else "output", len(self.calls)
-            outputs = [
-                Pending(step.name, [form, number, port], [kind], build, stem)
-                for port, kind in declared.kinds.items()
-            ]
+            form, number, outputs = "gather" if spread else "output", len(self.calls), []
+            for port, kind in declared.kinds.items():
+                outputs.append(Pending(step.name, [form, number, port], [kind], build, stem))
             call = self._known[key] = Call(
                 step, self.labels, arguments, spread, build, stem, _site(), outputs
             )
@@ -91,6 +89,8 @@ class Builder:
         return call.outputs[0] if call.outputs else None
 
     def _checked(self, step: StepFunction, name: str, value: object, annotation: object) -> object:
+        if type(value) is annotation and isinstance(value, File):
+            return value
         value = _from_numpy(value)
         if name == step.declared.definition.seed and type(value) is not int:
             raise StepDefinitionError(
@@ -109,11 +109,12 @@ class Builder:
 
     def tag(self, value: object, inputs: list[File | Pending], subject: str = "this") -> Value:
         """Turn a value into its record, adding each file or pending result in it to `inputs`."""
-
         if isinstance(value, _FLOWING):
             inputs.append(value)
             return value.reference if isinstance(value, Pending) else self.sources.of_kind(value)
+        return self._tag_data(value, inputs, subject)
 
+    def _tag_data(self, value: object, inputs: list[File | Pending], subject: str) -> Value:
         def other(item: object) -> Value:
             if isinstance(item, _FLOWING):
                 return self.tag(item, inputs)
@@ -156,17 +157,19 @@ def stem_of(item: File | Pending) -> str:
 def common_build(user: str, inputs: Iterable[File | Pending]) -> str:
     """The one genome build that these are on, as far as they say."""
     builds: Mapping[str, File | Pending] = {item.build: item for item in inputs if item.build}
-    if len(builds) > 1 and len({build.casefold() for build in builds}) > 1:
+    if not builds:
+        return ""
+    if len({build.casefold() for build in builds}) > 1:
         clash = " with ".join(f"{build} ({describe(item)})" for build, item in builds.items())
         raise StepDefinitionError(
             f"{user} would mix genome builds: {clash}",
             'give it inputs on one build or, if it really converts, declare @ev.step(converts_to="…")',
         )
-    return min(builds, default="")
+    return min(builds)
 
 
 def _site() -> tuple[str, int]:
-    frame = sys._getframe(2)
+    frame = sys._getframe(3)
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno

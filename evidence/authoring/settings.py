@@ -25,18 +25,6 @@ class _Unfit(ValueError):
     """The value is not what the annotation asks for. The message says what would be."""
 
 
-def parse_settings(items: Sequence[str]) -> dict[str, str]:
-    settings: dict[str, str] = {}
-    for item in items:
-        name, equals, text = item.partition("=")
-        name = name.strip()
-        if not equals or not name:
-            raise UsageError(f"--set {item!r} is not NAME=VALUE", "write it as --set seed=42, without spaces")
-        if settings.setdefault(name, text) != text:
-            raise UsageError(f"--set gives {name} twice: {settings[name]!r} and {text!r}", "keep one")
-    return settings
-
-
 def convert(name: str, text: object, annotation: object) -> object:
     """The value that a parameter receives. Text is converted; anything else is checked."""
     try:

@@ -1,7 +1,8 @@
 """Gets a pipeline's plan without loading any of its code into this process."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import NamedTuple, NoReturn
 
 import msgspec
@@ -9,7 +10,7 @@ import msgspec
 from evidence.errors import StepDefinitionError, UsageError
 from evidence.kinds import File
 from evidence.loading.messages import Loaded, LoadFailure, LoadRequest
-from evidence.loading.reader_process import reader_process
+from evidence.loading.reader_process import ReaderProcess, reader_process
 from evidence.records.values import Value, tag
 
 DEFAULT_FILES = ("pipeline.py", "evidence.toml")
@@ -53,17 +54,25 @@ def _refuse_folder(folder: str) -> NoReturn:
     )
 
 
-def load(project: Project, settings: Mapping[str, object], meanwhile: Callable[[], None]) -> Loaded:
-    """Read a Python pipeline. `meanwhile` is called while another process does so."""
+@contextmanager
+def loading(project: Project, settings: Mapping[str, object]) -> Iterator[Callable[[], Loaded]]:
+    """Have another process read a Python pipeline, and give the function that waits for the outcome."""
     request = LoadRequest(
         project.root, project.file, {name: _tagged(name, settings[name]) for name in settings}
     )
-    answer, status = reader_process().ask(msgspec.msgpack.encode(request), meanwhile)
+    with closing(reader_process()) as reader:
+        reader.ask(msgspec.msgpack.encode(request))
+        yield lambda: _loaded(project, reader)
+
+
+def _loaded(project: Project, reader: ReaderProcess) -> Loaded:
+    decoder = msgspec.msgpack.Decoder(Loaded | LoadFailure)  # slow to make, so before the wait
+    answer, status = reader.answer()
     if status or not answer:
         raise StepDefinitionError(
             f"Python ended (status {status}) while it read {project.file}", "see its message above"
         )
-    reply: Loaded | LoadFailure = msgspec.msgpack.decode(answer, type=Loaded | LoadFailure)
+    reply: Loaded | LoadFailure = decoder.decode(answer)
     if isinstance(reply, LoadFailure):
         raise (StepDefinitionError if reply.is_definition else UsageError)(reply.problem, reply.fix)
     return reply

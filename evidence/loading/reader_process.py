@@ -2,14 +2,17 @@
 
 import os
 import sys
-from collections.abc import Callable
 
 from evidence.loading.variables import host_variables
+
+_SIGKILL = 9
 
 
 def python_command(module: str, *arguments: str) -> list[str]:
     """Starts `main()` of one of this product's modules, without the current folder on the path."""
-    return [sys.executable, "-P", "-c", f"from {module} import main; main()", *arguments]
+    # Importing leaves no garbage, and looking for some would take a tenth of the time.
+    script = f"import gc; gc.disable(); from {module} import main; gc.freeze(); gc.enable(); main()"
+    return [sys.executable, "-P", "-c", script, *arguments]
 
 
 class ReaderProcess:
@@ -23,16 +26,25 @@ class ReaderProcess:
         os.close(its_input)
         os.close(its_output)
 
-    def ask(self, request: bytes, meanwhile: Callable[[], None]) -> tuple[bytes, int]:
+    def ask(self, request: bytes) -> None:
+        try:
+            with open(self._request, "wb") as pipe:
+                pipe.write(request)
+        except BrokenPipeError:
+            pass  # its status will say why
+
+    def answer(self) -> tuple[bytes, int]:
         """Its reply, and its exit status."""
-        with open(self._reply, "rb") as reply:
-            try:
-                with open(self._request, "wb") as pipe:
-                    pipe.write(request)
-            except BrokenPipeError:
-                pass  # its status says why
-            meanwhile()
-            return reply.read(), os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        with open(self._reply, "rb", closefd=False) as pipe:
+            reply = pipe.read()
+        pid, self._pid = self._pid, 0
+        return reply, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+    def close(self) -> None:
+        os.close(self._reply)
+        if self._pid:
+            os.kill(self._pid, _SIGKILL)
+            os.waitpid(self._pid, 0)
 
 
 _started_ahead: list[ReaderProcess] = []

@@ -1,11 +1,16 @@
 """The small environment in which pipelines load and steps run."""
 
+from __future__ import annotations
+
 import os
 import site
 import sys
-from collections.abc import Mapping, Sequence
 
 from evidence.fixed_variables import FIXED_VARIABLES, THREAD_VARIABLES
+
+TYPE_CHECKING = False  # see `evidence/__init__.py`
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
 
 LOCATING = (
     "CONDA_PREFIX",

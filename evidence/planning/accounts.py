@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from textwrap import indent
 
-from evidence.planning.explaining import DEPENDS_ON_UPSTREAM
-from evidence.records.cache import Decision, Reason
+from evidence.records.cache import DEPENDS_ON_UPSTREAM, Decision, Reason
 from evidence.wording import listing
 
 _LONGEST_LINE = 160

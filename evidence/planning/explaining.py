@@ -10,13 +10,12 @@ from evidence.errors import Refused
 from evidence.planning.differences import Ingredients, differences
 from evidence.planning.history import History, Precedent
 from evidence.reading.run import Run
-from evidence.records.cache import Cause, Decision, Reason
+from evidence.records.cache import DEPENDS_ON_UPSTREAM, Cause, Decision, Reason
 from evidence.records.plan import Part
 from evidence.records.values import references
 from evidence.wording import short
 
 MOST_REASONS = 25
-DEPENDS_ON_UPSTREAM = "yet to be made"
 
 
 class Explainer:

@@ -1,7 +1,6 @@
 """Joins the walk to the judge: which node comes next, and what the cache says of it."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from evidence.errors import EvidenceError, UsageError, did_you_mean
 from evidence.planning.differences import Ingredients
@@ -11,7 +10,7 @@ from evidence.planning.judge import Judge, Miss
 from evidence.planning.preparation import Prepared
 from evidence.planning.walk import Settled, Walk, named_nodes
 from evidence.records.cache import Decision
-from evidence.records.canonical import Digest, digest_of
+from evidence.records.canonical import Digest, Record, digest_of
 from evidence.records.identities import Identity
 from evidence.records.inputs import Inputs, lay_out
 from evidence.records.node import Entry
@@ -20,7 +19,7 @@ from evidence.store.cache_checks import Reusable
 from evidence.store.files import read_if_present
 
 
-class Visit(NamedTuple):
+class Visit(Record, frozen=True):
     """A node that is to be reused or executed. Whoever does so settles it in the walk."""
 
     node: Node

@@ -6,9 +6,10 @@ That one rule gives branches (the other side is never wanted), `--until`, and ma
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple, cast
+from typing import Literal, cast
 
 from evidence.planning.fan_out import expand, gathered
+from evidence.records.canonical import Record
 from evidence.records.inputs import Artifact, Resolution
 from evidence.records.node import Entry
 from evidence.records.plan import Node, Plan, Trigger, node_values
@@ -16,19 +17,13 @@ from evidence.records.run import Status
 from evidence.records.values import REFERENCES, Value, leaves, references, show, tag, untag
 
 
-class Settled(NamedTuple):
+class Settled(Record, frozen=True):
     status: Status | Literal["pending", "expanded"]
     """`pending`: a preview found that it would run. `expanded`: a fan-out, now replaced by its nodes."""
     outputs: Sequence[Entry] = ()
     reason: str | None = None
     is_broken: bool = False
     """It failed, or was skipped because something before it did."""
-
-
-class Ready(NamedTuple):
-    node: Node
-    pending: list[str]
-    """In a preview, the nodes whose outputs it would have to wait for."""
 
 
 class Walk:
@@ -97,13 +92,16 @@ class Walk:
             if self.settled.pop(producer, None):
                 self._stack.append(producer)
 
-    def ready(self) -> Iterator[Ready]:
-        """The nodes that can be decided now. The caller settles each, at once or when it has run."""
+    def ready(self) -> Iterator[tuple[Node, list[str]]]:
+        """The nodes that can be decided now. The caller settles each, at once or when it has run.
+
+        In a preview, each comes with the nodes whose outputs it would have to wait for.
+        """
         while self._stack or self._want_goals():
             node = self.nodes[self._stack.pop()]
-            needed = dict.fromkeys(self._needs([node.fan_out.over] if node.fan_out else node_values(node)))
+            needed = self._needs([node.fan_out.over] if node.fan_out else node_values(node))
             if not (needed or node.fan_out):
-                yield Ready(node, [])
+                yield node, []
                 continue
             if unsettled := [node_id for node_id in needed if node_id not in self.settled]:
                 self._awaited[node.id] = len(unsettled)
@@ -117,35 +115,35 @@ class Walk:
             if skipped := _held_back(trigger, upstream):
                 self.settle(node.id, skipped)
             elif pending:
-                yield Ready(node, pending)
+                yield node, pending
             elif node.fan_out:
                 self._expand(node, node.fan_out.over)
             elif not self._undecidable.isdisjoint(needed):
                 self.settle(node.id, Settled("skipped", reason="its branch was not decided", is_broken=True))
             else:
-                yield Ready(node, [])
+                yield node, []
 
     def _want_goals(self) -> bool:
         """Only a goal with a choice in it can come to need more."""
-        self.want(list(dict.fromkeys(self._needs(self._goals))))
+        self.want(list(self._needs(self._goals)))
         self._goals = [goal for goal in self._goals if goal[0] == "choice"]
         return bool(self._stack)
 
-    def _needs(self, values: Iterable[Value]) -> Iterator[str]:
-        """The nodes that these values come from, as far as that is known by now."""
+    def _needs(self, values: Iterable[Value]) -> dict[str, None]:
+        """The nodes that these values come from, in order and as far as that is known by now."""
+        needed: dict[str, None] = {}
         for value in values:
             for leaf in leaves(value):
                 if leaf[0] == "output":
-                    yield leaf[1]
+                    needed[leaf[1]] = None
                 elif leaf[0] == "gather":
-                    yield leaf[1]
-                    yield from self.children.get(leaf[1], {}).values()
+                    needed |= dict.fromkeys([leaf[1], *self.children.get(leaf[1], {}).values()])
                 elif leaf[0] == "choice":
-                    deciders = list(self._needs([leaf[1]]))
-                    yield from deciders
+                    needed |= (deciders := self._needs([leaf[1]]))
                     if all(decider in self.settled for decider in deciders):
                         is_open = any(self.settled[decider].status == "pending" for decider in deciders)
-                        yield from self._needs(leaf[2:] if is_open else filter(None, [self._side(leaf)]))
+                        needed |= self._needs(leaf[2:] if is_open else filter(None, [self._side(leaf)]))
+        return needed
 
     def _side(self, choice: Value) -> Value | None:
         """The side that is taken; None if the condition is absent or unusable."""
@@ -201,7 +199,11 @@ class Walk:
 
 def named_nodes(values: Iterable[Value]) -> list[str]:
     """The nodes that these values name, on both sides of any branch."""
-    return list({found[1]: None for value in values for found in references(value) if found[0] != "source"})
+    named: dict[str, None] = {}
+    for value in values:
+        if value[0] != "source":
+            named.update({found[1]: None for found in references(value) if found[0] != "source"})
+    return list(named)
 
 
 def _held_back(trigger: Trigger, upstream: Mapping[str, Settled]) -> Settled | None:

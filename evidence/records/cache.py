@@ -7,6 +7,8 @@ from evidence.records.node import Proof
 
 META = "meta.json"
 ENTRY_MANIFEST = "manifest.json"
+DEPENDS_ON_UPSTREAM = "yet to be made"
+"""The detail of a reason that names an input which no node has made yet."""
 
 
 class CacheMeta(Record, frozen=True, kw_only=True):

@@ -1,7 +1,6 @@
 """Where each of a node's inputs is staged, and its parameters with those paths filled in."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -24,7 +23,7 @@ Resolution = Artifact | Value | None
 """What a reference stands for: an artifact, another value, or nothing if its node did not succeed."""
 
 
-class Inputs(NamedTuple):
+class Inputs(Record, frozen=True):
     parameters: Arguments
     entries: list[Entry]
 
@@ -60,23 +59,24 @@ class _Layout:
         resolved = self._resolve(value)
         if not isinstance(resolved, Artifact):
             return resolved and self.fill(resolved)
-        first = resolved.entries[0]
-        placed = self._placed.get(origin := (first.node_id, first.port))
+        entries = resolved.entries
+        placed = self._placed.get(origin := (entries[0].node_id, entries[0].port))
         if placed is None:
-            paths = list(map(self._place, pieces(resolved.entries)))
-            placed = self._placed[origin] = ["input", first.kind, paths, resolved.build]
+            paths = list(map(self._place, pieces(entries))) if len(entries) > 1 else [self._place(entries)]
+            placed = self._placed[origin] = ["input", entries[0].kind, paths, resolved.build]
         return placed
 
     def _place(self, piece: Sequence[Entry]) -> str:
         cut = piece[0].path.rfind("/") + 1
-        names, number = set(), 0
+        names, number = [], 0
         for entry in piece:
-            names.add(name := entry.path[cut:].partition("/")[0].casefold())
+            names.append(name := entry.path[cut:].partition("/")[0].casefold())
             # A name of digits alone could be mistaken for one of the numbered folders.
-            number = max(number, self._uses.get(name) or name.isdigit())
+            if name in self._uses or name.isdigit():
+                number = max(number, self._uses.get(name, 1))
+        folder = f"in/{number + 1}/" if number else "in/"
         for name in names:
             self._uses[name] = number + 1
-        folder = f"in/{number + 1}/" if number else "in/"
         for entry in piece:
             path = folder + entry.path[cut:]
             self.staged[path] = renamed(entry, path)

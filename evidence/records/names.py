@@ -20,14 +20,14 @@ RelativePath = Annotated[
 ]
 """A path with `/` separators that cannot leave the folder it is joined to."""
 
-_PLAIN = re.compile(r"\w(?:[\w.+-]{0,118}\w)?", re.ASCII)
+_RESERVED_ON_WINDOWS = r"(?i:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)"
+_PORTABLE = re.compile(rf"(?!{_RESERVED_ON_WINDOWS})\w(?:[\w.+-]{{0,118}}\w)?", re.ASCII)
 _EXTENSION = re.compile(r"\.[^./]+(?:\.(?:gz|bgz|bz2|xz|zst))?\Z")
-_RESERVED_ON_WINDOWS = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
 
 
 def portable_name(node_id: str) -> str:
     """The name of a node's folder and default outputs: its id, unless some file system would object."""
-    if _PLAIN.fullmatch(node_id) and not _RESERVED_ON_WINDOWS.match(node_id):
+    if _PORTABLE.fullmatch(node_id):
         return node_id
     slug = re.sub(r"\W+", "_", node_id, flags=re.ASCII)[:80]
     return f"{slug}-{digest_of(node_id.encode())[:12]}"

@@ -1,5 +1,6 @@
 """The lowered pipeline: `plan.json` and `graph.snapshot.json`."""
 
+from operator import itemgetter
 from typing import ClassVar, Literal
 
 from evidence.records.canonical import Digest, Hashed, Record
@@ -14,6 +15,7 @@ Shape = Literal["file", "reads", "folder", "value", "any"]
 VALUE_KIND = "Value"
 SINGLE_PORT = "out"
 OWN_NAME = "*"
+_VALUE = itemgetter(1)
 
 
 class Port(Record, frozen=True):
@@ -103,7 +105,7 @@ class Node(Record, frozen=True):
 
 def node_values(node: Node) -> list[Value]:
     """Everything that a node is given."""
-    values = [value for _, value in (*node.arguments, *node.files)]
+    values = list(map(_VALUE, node.arguments + node.files))
     return [*values, node.fan_out.over] if node.fan_out else values
 
 

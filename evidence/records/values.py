@@ -12,8 +12,9 @@ A value is a JSON list that starts with its tag:
 
 import datetime
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path, PurePath
 from typing import Any
+
+from evidence.lazy_paths import as_path, is_path
 
 Value = list[Any]
 Arguments = list[tuple[str, Value]]
@@ -38,7 +39,7 @@ _PARSERS: dict[str, Callable[[Any], object]] = {
     "float": float,
     "str": str,
     "bytes": bytes.fromhex,
-    "path": Path,
+    "path": as_path,
     "date": datetime.date.fromisoformat,
     "datetime": datetime.datetime.fromisoformat,
 }
@@ -61,7 +62,7 @@ def tag(value: object, other: Callable[[object], Value] = _refuse, depth: int = 
         return ["set", sorted((tag(item, other, depth + 1) for item in value), key=repr)]
     if isinstance(value, Mapping):
         return ["dict", [[tag(k, other, depth + 1), tag(v, other, depth + 1)] for k, v in value.items()]]
-    if isinstance(value, PurePath):
+    if is_path(value):
         return ["path", value.as_posix()]
     return other(value)
 

@@ -39,32 +39,47 @@ class Filed(NamedTuple):
     """It is the last run, and no other was written."""
 
 
-def file_run(prepared: Prepared, options: RunOptions, course: Course) -> Filed:
+class Premises(NamedTuple):
+    """What is known of a run's files before any node is decided."""
+
+    planner: Digest
+    files: dict[str, bytes]
+    precedent: Run | None
+    """The last run, if it succeeded with this very plan and these sources, and still checks out."""
+
+
+def premises_of(prepared: Prepared) -> Premises:
     store, plan = prepared.store, prepared.loaded.plan
     planner = fingerprint(plan)
     plan_file = PlanFile(
         schema="evidence-plan/1", planner_fingerprint=planner, plan=plan, notes=prepared.loaded.notes
     )
-    files = {
-        layout.PLAN: encode(plan_file),
-        layout.SOURCES: encode(index_of(prepared.sources.index())),
-        layout.RESULTS: encode(index_of(course.results)),
-    }
-    if (last := store.runs.latest) and _says_the_same(last, files, course) and is_whole(last, store):
+    files = {layout.SOURCES: encode(index_of(prepared.sources.index())), layout.PLAN: encode(plan_file)}
+    last = store.runs.latest
+    stands = last and last.manifest.status == "succeeded" and _holds(last, files) and is_whole(last, store)
+    return Premises(planner, files, last if stands else None)
+
+
+def file_run(prepared: Prepared, options: RunOptions, premises: Premises, course: Course) -> Filed:
+    results = {layout.RESULTS: encode(index_of(course.results))}
+    if (last := premises.precedent) and _holds(last, results) and _went_the_same(last, course):
         return Filed(last.id, last.digest, is_current=True)
-    digest = _write(prepared, options, course, files, planner)
-    note_written(digest, store)
+    digest = _write(prepared, options, course, premises.files | results, premises.planner)
+    note_written(digest, prepared.store)
     return Filed(course.run_id, digest, is_current=False)
 
 
-def _says_the_same(last: Run, files: dict[str, bytes], course: Course) -> bool:
-    was = last.manifest
+def _holds(run: Run, files: dict[str, bytes]) -> bool:
+    return all(run.manifest.files.get(name) == digest_of(data) for name, data in files.items())
+
+
+def _went_the_same(last: Run, course: Course) -> bool:
+    was = last.manifest.nodes
     return (
-        was.status == course.status == "succeeded"
+        course.status == "succeeded"
         and not course.decisions
-        and all(was.files.get(name) == digest_of(data) for name, data in files.items())
-        and was.nodes.keys() == course.nodes.keys()
-        and all(_EVIDENCE_OF(was.nodes[name]) == _EVIDENCE_OF(node) for name, node in course.nodes.items())
+        and was.keys() == course.nodes.keys()
+        and all(_EVIDENCE_OF(was[name]) == _EVIDENCE_OF(node) for name, node in course.nodes.items())
     )
 
 

@@ -12,7 +12,8 @@ from evidence.records.cache import Decision
 from evidence.records.canonical import Record
 from evidence.records.plan import node_values
 from evidence.records.values import leaves
-from evidence.running.opening import locate, open_pipeline
+from evidence.running.beginning import begin_reading
+from evidence.running.opening import open_pipeline, store_of
 from evidence.running.options import RunOptions
 
 
@@ -31,12 +32,14 @@ def preview(
     """
     with ExitStack() as stack:
         asked = options._replace(until=[focus]) if focus else options
-        prepared = open_pipeline(*locate(pipeline, options), asked, stack)
+        reading = begin_reading(pipeline, options.settings, stack)
+        prepared = open_pipeline(reading, store_of(reading.project, options), asked, stack)
         until = [focus] if focus and _depends_only_on_upstream(prepared) else options.until
         traversal = Traversal(prepared, list(until), use_cache=options.use_cache)
-        for node, _, _, ruling in traversal.visits():
+        for visit in traversal.visits():
+            ruling = visit.ruling
             state = Settled("pending") if isinstance(ruling, Miss) else Settled("reused", ruling.outputs)
-            traversal.walk.settle(node.id, state)
+            traversal.walk.settle(visit.node.id, state)
     if os.path.isdir(prepared.store.root):
         prepared.store.memo.save()
     settled = traversal.walk.settled

@@ -16,7 +16,6 @@ from evidence.records.cache import Decision
 from evidence.records.canonical import Digest
 from evidence.records.node import Entry
 from evidence.records.run import NodeSummary
-from evidence.running.hints import failure_of
 from evidence.running.intermediates import Intermediates
 from evidence.running.options import RunOptions
 from evidence.running.order import depth_first
@@ -190,6 +189,8 @@ class Scheduler:
         )
         failure = None
         if outcome.failure:
+            from evidence.running.hints import failure_of  # a run that succeeds starts faster without it
+
             project = self._prepared.project
             failure = failure_of(job, outcome, project.root, is_recorded=project.file.endswith(".toml"))
             self.failures.append(failure)

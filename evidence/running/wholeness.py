@@ -11,7 +11,7 @@ _AGREE = "agree"
 
 
 def is_whole(last: Run, store: Store) -> bool:
-    """The cache checked each node's folder a moment ago; what is left is the run that leads to them."""
+    """Of the run that leads to the nodes' folders. Those are checked by the cache, as each is reused."""
     traces = {name: node.trace for name, node in last.manifest.nodes.items() if node.trace}
     try:
         for name in RUN_FILES:

@@ -8,11 +8,11 @@ from evidence.shell.commands import survey
 
 _PROGRAM = r"\w[\w.+-]*"
 _LONE_COMMAND = re.compile(rf"({_PROGRAM})(?: [^\n;&|()`]*)?", re.ASCII)
-_WORD = r"(?:[\w@%+=:,./-]++|'[^'\n]*+')++"
+_WORD = r"(?>(?:[\w@%+=:,./-]++|'[^'\n]*+')+)"
 _FILE = rf"(?='?[\w.]){_WORD}"
 """Not empty, and not absolute: bash gives some of those paths a meaning of its own."""
 _PLAIN_COMMAND = re.compile(
-    rf"({_PROGRAM})((?: ++{_WORD})*+)(?: ++< *+({_FILE}))?(?: ++> *+({_FILE}))?", re.ASCII
+    rf"({_PROGRAM})((?>(?: ++{_WORD})*))(?: ++< *+({_FILE}))?(?: ++> *+({_FILE}))?", re.ASCII
 )
 _WORDS = re.compile(_WORD, re.ASCII).findall
 _NEED_A_PARENT = ("setsid", "time")

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from evidence.records.cache import ENTRY_MANIFEST, META, CacheManifest, CacheMeta
 from evidence.records.canonical import Digest, encode
 from evidence.records.node import OUTPUTS
-from evidence.store.cache_checks import EntryFiles, Failure, Reusable, Unsound, check_payloads, check_records
+from evidence.store.cache_checks import EntryFiles, Failure, Reusable, Unsound, check_entry, check_outputs
 from evidence.store.executions import Executions, NodeFolder
 from evidence.store.files import publish_folder, read_if_present
 from evidence.store.objects import Objects, sharded
@@ -38,12 +38,12 @@ class Cache:
 
     def look_up(self, key: Digest) -> Reusable | list[Failure] | None:
         """The verified entry, the checks that refuse it, or None if there is none."""
-        checked = self._checked_ahead(key) or self._check_records(key)
-        return None if checked is None else check_payloads(checked, self.objects.found)
+        checked = self._checked_ahead(key) or self._check_entry(key)
+        return None if checked is None else check_outputs(checked, self.objects.found)
 
-    def _check_records(self, key: Digest) -> Reusable | Unsound | None:
+    def _check_entry(self, key: Digest) -> Reusable | Unsound | None:
         files = self.read(key)
-        return None if files is None else check_records(key, files, self.executions.load)
+        return None if files is None else check_entry(key, files, self.executions.load)
 
     def check_ahead(self, keys: Sequence[Digest], stack: ExitStack) -> None:
         """Until `stack` is closed, let other processes prepare the look-ups of these keys."""
@@ -51,7 +51,7 @@ class Cache:
             from evidence.store.lookahead import Lookahead  # a small run starts faster without it
 
             with suppress(OSError):
-                self._checked_ahead = stack.enter_context(closing(Lookahead(keys, self._check_records))).take
+                self._checked_ahead = stack.enter_context(closing(Lookahead(keys, self._check_entry))).take
 
     def put(self, folder: NodeFolder, entry: Reusable, scratch: str, *, replace: bool) -> None:
         """Publish an entry whose payloads and execution are already in place."""

@@ -1,6 +1,6 @@
 """The six cache checks: one implementation, for reuse and for `cache verify`. It touches no file itself.
 
-An entry goes through `check_records` and then `check_payloads`, which reports all failures in order.
+An entry goes through `check_entry` and then `check_outputs`, which reports all failures in order.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ META_SCHEMA = "evidence-cache-meta/1"
 MANIFEST_SCHEMA = "evidence-cache-manifest/1"
 
 
-class EntryFiles(NamedTuple):
+class EntryFiles(Record, frozen=True):
     meta: bytes | None
     manifest: bytes | None
     outputs: bytes | None
@@ -67,16 +67,16 @@ class _Loose(Record, frozen=True):
     proof: dict[str, Any] = {}
 
 
-def check_records(
+def check_entry(
     key: Digest, files: EntryFiles, execution: Callable[[Digest], NodeFolder | None]
 ) -> Reusable | Unsound:
     """Every check but the fifth. `execution` gives a stored node folder, if it is intact."""
     meta, manifest = _loosely(files.meta), _loosely(files.manifest)
-    failures = [
-        Failure(1, f"{name} is missing or unreadable" if file is None else f"{name} names another key")
-        for name, file in ((META, meta), (ENTRY_MANIFEST, manifest))
-        if file is None or file.key != key
-    ]
+    failures = []
+    for name, file in ((META, meta), (ENTRY_MANIFEST, manifest)):
+        if file is None or file.key != key:
+            problem = "is missing or unreadable" if file is None else "names another key"
+            failures.append(Failure(1, f"{name} {problem}"))
     if meta is None or manifest is None:
         return Unsound(failures)
     if fingerprint_stored(Proof, meta.proof) != key:
@@ -107,7 +107,7 @@ def check_records(
     return Unsound(failures, outputs, listing.dropped)
 
 
-def check_payloads(
+def check_outputs(
     checked: Reusable | Unsound, found: Callable[[Digest], Found | None]
 ) -> Reusable | list[Failure]:
     """Check 5, and the verdict of all six. `found` gives the digest of a stored payload's bytes."""
@@ -135,13 +135,14 @@ def _loosely(data: bytes | None) -> _Loose | None:
 
 def _unsupported_version(meta: _Loose, manifest: _Loose) -> str | None:
     """A field that is absent is left for check 4 to report."""
-    proof = {"adapter": "shell", "adapter_version": 1, "output_schema": OUTPUT_SCHEMA} | meta.proof
-    for what, version, supported in (
-        ("metadata version", meta.schema, (META_SCHEMA,)),
-        ("manifest version", manifest.schema, (MANIFEST_SCHEMA,)),
-        ("adapter version", proof["adapter_version"], ADAPTER_VERSIONS.get(str(proof["adapter"]), ())),
-        ("output schema", proof["output_schema"], (OUTPUT_SCHEMA,)),
-    ):
-        if version not in supported:
-            return f"{what} {version!r} is not supported"
+    stated = meta.proof.get
+    if meta.schema != META_SCHEMA:
+        return f"metadata version {meta.schema!r} is not supported"
+    if manifest.schema != MANIFEST_SCHEMA:
+        return f"manifest version {manifest.schema!r} is not supported"
+    adapter_versions = ADAPTER_VERSIONS.get(str(stated("adapter", "shell")), ())
+    if (version := stated("adapter_version", 1)) not in adapter_versions:
+        return f"adapter version {version!r} is not supported"
+    if (version := stated("output_schema", OUTPUT_SCHEMA)) != OUTPUT_SCHEMA:
+        return f"output schema {version!r} is not supported"
     return None

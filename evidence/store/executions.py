@@ -1,17 +1,16 @@
 """The evidence of each execution, stored once under its trace's digest, for runs and the cache to share."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import msgspec
 
-from evidence.records.canonical import Digest, decode, digest_of, encode
+from evidence.records.canonical import Digest, Record, decode, digest_of, encode
 from evidence.records.node import TRACE, Trace
 from evidence.store.files import publish_folder, read_if_present
 from evidence.store.objects import sharded
 
 
-class NodeFolder(NamedTuple):
+class NodeFolder(Record, frozen=True):
     """A node's folder in memory, known to match its digest."""
 
     digest: Digest

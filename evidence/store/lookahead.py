@@ -6,6 +6,7 @@ slow, stuck or dead costs only time, which also makes forking safe in a program 
 
 import gc
 import os
+import resource
 import signal
 import tempfile
 import warnings
@@ -17,13 +18,15 @@ import msgspec
 
 from evidence.records.canonical import Digest
 from evidence.store.cache_checks import Reusable, Unsound
+from evidence.store.spreading import cores
 
 Check = Callable[[Digest], Reusable | Unsound | None]
 
 _BATCH = 32
 _KEYS_PER_CHECKER = 1000
 _MOST_CHECKERS = 4
-"""More than there may be cores: records that are not in memory keep a checker waiting for the disk."""
+_THREADS = 8
+"""For a checker whose records are not in memory, so that it waits for several at once."""
 _LINES = msgspec.json.Decoder(dict[str, Reusable])
 
 
@@ -35,7 +38,7 @@ class Lookahead:
         self._consumed = 0
         self._sound: dict[Digest, Reusable] = {}
         self._checkers: list[int] = []
-        count = min(_MOST_CHECKERS, len(keys) // _KEYS_PER_CHECKER + 1)
+        count = min(_MOST_CHECKERS, max(1, cores() - 1), len(keys) // _KEYS_PER_CHECKER + 1)
         with suppress(OSError), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             for number in range(count):
                 if not (checker := os.fork()):
@@ -70,11 +73,25 @@ def _check_all(keys: Sequence[Digest], check: Check, descriptor: int) -> NoRetur
             with suppress(OSError):
                 os.close(inherited)
         os.nice(19)  # take only the cores that nobody else wants
-        for start in range(0, len(keys), _BATCH):
-            found = {key: check(key) for key in keys[start : start + _BATCH]}
-            sound = {key: entry for key, entry in found.items() if isinstance(entry, Reusable)}
+        batches = iter([keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH)])
+
+        def tell(batch: Sequence[Digest]) -> None:
+            sound = {key: entry for key in batch if isinstance(entry := check(key), Reusable)}
             line = msgspec.json.encode(sound) + b"\n"
             if os.write(descriptor, line) < len(line):
-                break
+                os._exit(0)
+
+        for batch in batches:
+            before = _waits()
+            tell(batch)
+            if _waits() - before > len(batch):
+                from concurrent.futures import ThreadPoolExecutor  # slow to import
+
+                with ThreadPoolExecutor(_THREADS) as pool:
+                    pool.map(tell, batches)
     finally:
         os._exit(0)
+
+
+def _waits() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw

@@ -92,13 +92,12 @@ class Runs:
 
     def is_linked(self, run_id: str, traces: Mapping[str, Digest]) -> bool:
         """Whether each of these nodes' folders stands for this execution."""
-        folder = self.path(run_id)
+        nodes = f"{self.path(run_id)}/nodes"
         try:
-            return all(
-                os.readlink(f"{folder}/{node_folder(n)}") == _LINKED.path(t) for n, t in traces.items()
-            )
+            links = [os.readlink(f"{nodes}/{portable_name(node_id)}") for node_id in traces]
         except OSError:
             return False
+        return links == list(map(_LINKED.path, traces.values()))
 
     def has_strays(self, run_id: str, node_ids: Iterable[str]) -> bool:
         """Whether the run's own folders hold anything but its files and these nodes."""
@@ -108,11 +107,8 @@ class Runs:
             parent, _, name = member.rpartition("/")
             expected.setdefault(parent, set()).add(name)
             expected[""].add(parent)
-        return any(
-            name not in names and not name.startswith(LITTER)
-            for parent, names in expected.items()
-            for name in names_in(f"{folder}/{parent}")
-        )
+        strays = (set(os.listdir(f"{folder}/{parent}")) - names for parent, names in expected.items())
+        return any(not name.startswith(LITTER) for names in strays for name in names)
 
     def finish(self, run_id: str, files: Mapping[str, bytes], manifest: bytes) -> None:
         """Write the manifest last, once all that it points at is on the disk."""

@@ -5,7 +5,6 @@ import sys
 
 import click
 
-from evidence.authoring.settings import parse_settings
 from evidence.errors import UsageError
 from evidence.recording.request import Recording
 from evidence.running.options import RunOptions
@@ -62,7 +61,7 @@ def command(
     given = {"threads": threads, "env": list(env), "secrets": list(secrets)}
     step = Recording(words, inputs, outputs, name, stochastic, seed, {k: v for k, v in given.items() if v})
     chosen = RunOptions(
-        settings=parse_settings(settings),
+        settings=options.parse_settings(settings),
         jobs=jobs,
         store=store,
         cache_dir=cache_dir,

@@ -1,15 +1,14 @@
 """`evidence run`"""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import click
 
-from evidence.authoring.settings import parse_settings
 from evidence.cluster.settings import Slurm
 from evidence.planning.accounts import one_line
+from evidence.records.cache import Decision
 from evidence.running.options import RunOptions
-from evidence.running.previewing import Preview, preview
 from evidence.running.runner import run
 from evidence.wording import count
 from evidence_cli import options
@@ -47,7 +46,7 @@ def command(
 ) -> Reply:
     """Run PIPELINE (pipeline.py, or else evidence.toml), reusing what is verified to be unchanged."""
     chosen = RunOptions(
-        settings=parse_settings(settings),
+        settings=options.parse_settings(settings),
         jobs=jobs,
         until=until,
         keep_going=keep_going,
@@ -60,8 +59,10 @@ def command(
         invocation=["evidence", *sys.argv[1:]],
     )
     if dry_run:
+        from evidence.running.previewing import preview  # a run begins sooner without it
+
         foreseen = preview(pipeline, chosen)
-        return Reply(foreseen, _foreseen(foreseen))
+        return Reply(foreseen, _foreseen(foreseen.nodes.values()))
     return run_and_show(pipeline, chosen)
 
 
@@ -72,11 +73,11 @@ def run_and_show(pipeline: str | None, chosen: RunOptions) -> Reply:
     return Reply(report, summary(report), report.exit_code)
 
 
-def _foreseen(foreseen: Preview) -> Iterator[str]:
-    misses = [decision for decision in foreseen.nodes.values() if decision.decision != "hit"]
+def _foreseen(decisions: Collection[Decision]) -> Iterator[str]:
+    misses = [decision for decision in decisions if decision.decision != "hit"]
     for decision in misses:
         fate = "may run" if decision.cause == "upstream" else "would run"
         yield f"{fate:9}  {decision.node}  ({one_line(decision)})"
     unsure = sum(decision.cause == "upstream" for decision in misses)
-    hits = len(foreseen.nodes) - len(misses)
+    hits = len(decisions) - len(misses)
     yield f"{count(len(misses) - unsure, 'node')} would run, {unsure:,} may run, {hits:,} would be reused."

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import click
 
-from evidence.authoring.settings import parse_settings
 from evidence.errors import UsageError
 from evidence.planning.accounts import full_account
 from evidence.records.cache import Decision
@@ -37,7 +36,7 @@ def command(
             raise UsageError("--set cannot change what a past run decided", "leave out --set or --run")
         decision = past_decision(node, run, store)
         return Reply(decision, full_account(decision))
-    chosen = RunOptions(settings=parse_settings(settings), store=store, cache_dir=cache_dir)
+    chosen = RunOptions(settings=options.parse_settings(settings), store=store, cache_dir=cache_dir)
     decision = why_cache_missed(node, pipeline, chosen)
     return Reply(decision, _with_last_miss(decision, store))
 

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal
 
 import pytest
 
-from evidence.authoring.settings import convert, parse_settings
+from evidence.authoring.settings import convert
 from evidence.errors import UsageError
 from evidence.kinds import File, Reads, Table
+from evidence_cli.options import parse_settings
 
 
 class Model(enum.Enum):

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from evidence.store.cache_checks import check_records
+from evidence.store.cache_checks import check_entry
 from evidence.store.lookahead import Lookahead
 from evidence.store.store import Store
 from tests.support import Project, overwrite_quietly, wait_until
@@ -33,7 +33,7 @@ def many(tmp_path_factory):
 def keys_and_check(project):
     cache = Store(project.store).cache
     keys = [node["key"] for node in project.record("manifest.json")["nodes"].values()]
-    return keys, lambda key: check_records(key, cache.read(key), cache.executions.load)
+    return keys, lambda key: check_entry(key, cache.read(key), cache.executions.load)
 
 
 def test_what_is_taken_is_what_the_check_gives_and_is_given_once(many):

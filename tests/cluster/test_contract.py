@@ -15,7 +15,8 @@ from evidence.execution.job import Feed, Job, Site
 from evidence.execution.supervision import INTERRUPTED, Stop
 from evidence.loading.messages import Code
 from evidence.planning.traversal import Traversal
-from evidence.running.opening import locate, open_pipeline
+from evidence.running.beginning import begin_reading
+from evidence.running.opening import open_pipeline, store_of
 from evidence.running.options import RunOptions
 from evidence.store.memo import Memo
 from evidence.store.objects import sharded
@@ -28,7 +29,9 @@ class Rig:
 
     def __init__(self, project, source, is_cluster):
         project.pipeline(source)
-        prepared = open_pipeline(*locate(project.root, RunOptions()), RunOptions(), ExitStack())
+        with ExitStack() as stack:
+            reading, options = begin_reading(project.root, {}, stack), RunOptions()
+            prepared = open_pipeline(reading, store_of(reading.project, options), options, stack)
         work, self.objects = project.root.parent / "work", str(project.root.parent / "objects")
         work.mkdir()
         self.work, self.stop, self.jobs = work, Stop(), {}

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from evidence.records.environment import Environment, NamedDigest
-from evidence.store.cache_checks import EntryFiles, Reusable, check_payloads, check_records
+from evidence.store.cache_checks import EntryFiles, Reusable, check_entry, check_outputs
 from evidence.store.executions import Executions
 from evidence.store.memo import Found
 from tests.second_reader.forging import put
@@ -34,7 +34,7 @@ def edited(name, change, files=None):
 
 
 def check(files, key=NODES["split"]["key"], found=lambda digest: Found(digest, False)):
-    return check_payloads(check_records(key, EntryFiles(*map(files.get, NAMES)), EXECUTIONS.load), found)
+    return check_outputs(check_entry(key, EntryFiles(*map(files.get, NAMES)), EXECUTIONS.load), found)
 
 
 def check_rekeyed(change):
@@ -57,9 +57,9 @@ def test_a_whole_entry(remembered):
 def test_what_its_execution_was_seen_to_depend_on_comes_with_an_entry():
     observed = Environment(files=[NamedDigest("/data/a.txt", OTHER)])
     folder = EXECUTIONS.load(NODES["split"]["trace"])
-    folder = folder._replace(trace=replace(folder.trace, observed=observed))
+    folder = replace(folder, trace=replace(folder.trace, observed=observed))
     files = EntryFiles(*map(entry().get, NAMES))
-    assert check_records(NODES["split"]["key"], files, lambda trace: folder).observed == observed
+    assert check_entry(NODES["split"]["key"], files, lambda trace: folder).observed == observed
 
 
 def test_dropped_outputs_are_not_looked_for():
@@ -139,9 +139,9 @@ def test_one_remembered_digest_among_several_is_owned_up_to():
     outputs.append(outputs[-1] | {"path": "split/more.txt", "sha256": OTHER})
     files = edited(INDEX, put("files", outputs))
     files = edited(MANIFEST, put("outputs", [output["path"] for output in outputs]), files)
-    folder = EXECUTIONS.load(NODES["split"]["trace"])._replace(files=files)
-    checked = check_records(NODES["split"]["key"], EntryFiles(*map(files.get, NAMES)), lambda trace: folder)
-    assert check_payloads(checked, lambda digest: Found(digest, remembered=digest != OTHER)).remembered
+    folder = replace(EXECUTIONS.load(NODES["split"]["trace"]), files=files)
+    checked = check_entry(NODES["split"]["key"], EntryFiles(*map(files.get, NAMES)), lambda trace: folder)
+    assert check_outputs(checked, lambda digest: Found(digest, remembered=digest != OTHER)).remembered
 
 
 def test_failures_of_records_and_payloads_come_together_in_order():
