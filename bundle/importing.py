@@ -138,12 +138,14 @@ def _add_run(run: Run, records: Mapping[str, Digest], store: Store, unpack: Call
 
 
 def _add_nodes(run: Run, store: Store, scratch: str) -> None:
+    traces = {}
     for node_id in run.recorded():
         node = _node_folder(run, node_id)
         store.executions.put(node, scratch)
+        traces[node_id] = node.digest
         if not store.runs.is_linked(run.id, {node_id: node.digest}):
-            files.remove(f"{store.runs.path(run.id)}/{node_folder(node_id)}")
-            store.runs.link_node(run.id, node_id, node.digest)
+            store.runs.unlink_node(run.id, node_id)
+    store.runs.link_nodes(run.id, traces)
 
 
 def _put_record(path: str, data: bytes, *, durably: bool) -> None:

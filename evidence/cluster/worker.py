@@ -134,6 +134,7 @@ class _Worker:
             failure = full_masker(self._site.project, self._site.private).text(str(error))
             return Result(replace(failed(failure), placement=self._placement))
         outcome = replace(self._bench.attempt(job), placement=self._placement, is_final=False)
+        self._bench.clear()
         attempt = outcome.attempts[-1]
         if outcome.failure and attempt.exit_code in _BY_SIGNAL:
             time.sleep(_SECONDS_FOR_A_SIGNAL)  # SLURM signals the step first, and this process next

@@ -60,9 +60,9 @@ class Bench:
 
     def attempt(self, job: Job) -> Outcome:
         """Whatever goes wrong, with the step or with the disk, is the attempt's failure."""
+        self.clear()
         started, began = timestamp(), time.monotonic()
         self._status = self._command = failure = observed = None
-        folder = None
         masker = self._masker(job)
         outputs: list[Entry] = []
         try:
@@ -73,8 +73,6 @@ class Bench:
         except OSError as error:
             failure = masker.text(f"{error.strerror}: {error.filename}" if error.filename else str(error))
         logs = take_logs(self._folder, masker)
-        if folder:
-            self._workspace.clear(folder)
         return Outcome(
             attempts=[Attempt(started, round((time.monotonic() - began) * 1000), self._status, failure)],
             command=self._command and masker.text(self._command),
@@ -83,6 +81,10 @@ class Bench:
             observed=observed,
             is_final=bool(self._equipment.stop.signal),
         )
+
+    def clear(self) -> None:
+        """Remove what the last attempt left. Nobody need wait for this to hear of its outcome."""
+        self._workspace.clear()
 
     def _perform(self, job: Job, folder: str) -> tuple[list[Entry], Environment | None]:
         equipment, definition, behaviour = self._equipment, job.step.definition, job.step.behaviour

@@ -20,8 +20,9 @@ class Dispatcher:
         self._arrivals = count()
         self._earlier: dict[str, Outcome] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._queue or self.running)
+    def __len__(self) -> int:
+        """How many jobs are waiting or running."""
+        return len(self._queue) + len(self.running)
 
     def add(self, job: Job, priority: int = 0) -> None:
         """Lower goes first. A node may be here only once at a time."""

@@ -56,6 +56,7 @@ class LocalExecutor:
             with closing(Bench(self._site, self._equipment)) as bench:
                 while job := self._jobs.get():
                     self._ended.put((job, bench.attempt(job)))
+                    bench.clear()
         except BaseException as error:  # or the run would wait for this thread forever
             self._ended.put(error)
 

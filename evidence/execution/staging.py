@@ -80,9 +80,12 @@ def _copy(feed: Feed, folder: str, memo: Memo, mtime_ns: int) -> None:
         mode = 0o777 if feed.entry.executable else 0o666
         copy = os.open(f"{folder}/{feed.entry.path}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
-            while chunk := os.read(source, min(CHUNK, feed.entry.size + 1)):
+            left = feed.entry.size + 1  # one more, or a file that has grown would pass
+            while chunk := os.read(source, min(CHUNK, left)):
                 digest.update(chunk)
                 write_all(copy, chunk)
+                if (left := left - len(chunk)) <= 1:
+                    break
             os.utime(copy, ns=(mtime_ns, mtime_ns))  # or `make` would go by the order of copying
         finally:
             os.close(copy)

@@ -24,6 +24,7 @@ class Workspace:
         self.root = f"{os.path.realpath(parent)}/{unique_name()}"
         self.home = f"{self.root}/home"
         self._steps = 0
+        self._used: str | None = None
         self._spare: str | None = None
         self._mode = 0
         """That of a folder as it was made."""
@@ -40,6 +41,7 @@ class Workspace:
             os.makedirs(self.home, exist_ok=True)
             os.mkdir(folder)
             self._mode = os.lstat(folder).st_mode
+        self._used = folder
         return folder
 
     def require_intact(self, folder: str) -> None:
@@ -56,8 +58,11 @@ class Workspace:
         finally:
             os.close(file)
 
-    def clear(self, folder: str) -> None:
+    def clear(self) -> None:
         """Leave nothing that the next step could find."""
+        folder, self._used = self._used, None
+        if folder is None:
+            return
         with suppress(OSError):
             for name in _OF_ONE_STEP.intersection(os.listdir(self.root)):
                 remove(f"{self.root}/{name}")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
 from evidence.clock import new_id, timestamp
 from evidence.errors import Refused
@@ -13,17 +14,28 @@ from evidence.planning.accounts import one_line, reason_text
 from evidence.planning.differences import parameter_differences
 from evidence.planning.preparation import Prepared
 from evidence.reading.outline import outline_of
+from evidence.records.canonical import Digest, digest_of
 from evidence.records.results import result_entries
 from evidence.records.run import RunStatus
 from evidence.running.beginning import Reading
 from evidence.running.leftovers import leftovers
-from evidence.running.manifests import Course, Filed, file_run, premises_of
+from evidence.running.manifests import Course, Draft, current_run, draft, premises_of
+from evidence.running.node_links import NodeLinks
 from evidence.running.opening import open_pipeline, store_of
 from evidence.running.options import RunOptions
 from evidence.running.reports import Listener, NodeReport, RunReport
 from evidence.running.results import Delivery
 from evidence.running.scheduler import Scheduler
 from evidence.running.snapshots import take_snapshots
+from evidence.running.wholeness import note_written
+from evidence.store.store import Store
+
+
+class _Filed(NamedTuple):
+    run_id: str
+    digest: Digest
+    is_current: bool
+    """It is the last run, and no other was written."""
 
 
 def conduct(reading: Reading, options: RunOptions, listener: Listener, stack: ExitStack) -> RunReport:
@@ -42,6 +54,7 @@ def _run(
     prepared: Prepared, options: RunOptions, committer: Committer, listener: Listener, stack: ExitStack
 ) -> RunReport:
     run_id, started, stop = committer.run_id, timestamp(), Stop()
+    venue = stack.enter_context(ExitStack())
     notices: list[str] = []
 
     def notify(texts: Iterable[str]) -> None:
@@ -53,7 +66,7 @@ def _run(
         from evidence.running.venue import open_venue  # a run of hits starts faster without it
 
         executor = open_venue(
-            prepared, options, run_id, committer.scratch.store, stop, listener.notice, stack
+            prepared, options, run_id, committer.scratch.store, stop, listener.notice, venue
         )
         prepared.store.runs.begin(run_id)
         return executor
@@ -61,6 +74,7 @@ def _run(
     notify(_changed_parameters(prepared))
     premises = premises_of(prepared)  # first, since the cache's entries are still being checked ahead
     scheduler = Scheduler(prepared, options, committer, start_executor, stop, listener)
+    stack.callback(scheduler.links.close)
     with stop.on_signals():
         nodes = scheduler.run()
     walk = scheduler.traversal.walk
@@ -70,7 +84,13 @@ def _run(
     results = result_entries(prepared.loaded.plan.results, walk.resolve)
 
     course = Course(run_id, started, status, nodes, scheduler.decisions, results)
-    filed = file_run(prepared, options, premises, course)
+    if last := current_run(premises, course):
+        filed = _Filed(last.id, last.digest, is_current=True)
+    else:
+        drafted = draft(prepared, options, premises, course)
+        if not options.slurm:
+            venue.close()  # or what the last steps left here would be flushed to the disk with the run
+        filed = _write(drafted, course, scheduler.links, prepared.store)
     notify(_deliver(prepared, options, course, filed))
     return RunReport(
         run=filed.run_id,
@@ -91,6 +111,14 @@ def _run(
     )
 
 
+def _write(drafted: Draft, course: Course, links: NodeLinks, store: Store) -> _Filed:
+    store.runs.begin(course.run_id)
+    links.finish({node_id: node.trace for node_id, node in course.nodes.items() if node.trace})
+    store.runs.finish(course.run_id, *drafted)
+    note_written(digest := digest_of(drafted.manifest), store)
+    return _Filed(course.run_id, digest, is_current=False)
+
+
 def _changed_parameters(prepared: Prepared) -> Iterator[str]:
     """A forgotten `--set` silently gives other results, so say so."""
     last, notes = prepared.store.runs.latest, prepared.loaded.notes
@@ -101,7 +129,7 @@ def _changed_parameters(prepared: Prepared) -> Iterator[str]:
             yield f"parameters differ from the last run's: {'; '.join(map(reason_text, changes))}"
 
 
-def _deliver(prepared: Prepared, options: RunOptions, course: Course, filed: Filed) -> list[str]:
+def _deliver(prepared: Prepared, options: RunOptions, course: Course, filed: _Filed) -> list[str]:
     """Put the results in the project, and give what the user should know of that."""
     store = prepared.store
     delivery = Delivery(prepared.project.root, store, prepared.sources.locations, filed.run_id)

@@ -1,4 +1,4 @@
-"""Writes a run's own files, unless the last run already says all that they would."""
+"""A run's own files, and whether the last run already says all that they would."""
 
 from operator import attrgetter
 from typing import NamedTuple
@@ -14,8 +14,7 @@ from evidence.records.node import Entry, index_of
 from evidence.records.plan import GraphFile, PlanFile
 from evidence.records.run import Manifest, NodeSummary, RunStatus
 from evidence.running.options import RunOptions
-from evidence.running.wholeness import is_whole, note_written
-from evidence.store.spreading import for_each
+from evidence.running.wholeness import is_whole
 
 _EVIDENCE_OF = attrgetter("trace", "key", "node_fingerprint", "dropped")
 
@@ -32,11 +31,9 @@ class Course(NamedTuple):
     results: list[Entry]
 
 
-class Filed(NamedTuple):
-    run_id: str
-    digest: Digest
-    is_current: bool
-    """It is the last run, and no other was written."""
+class Draft(NamedTuple):
+    files: dict[str, bytes]
+    manifest: bytes
 
 
 class Premises(NamedTuple):
@@ -60,13 +57,14 @@ def premises_of(prepared: Prepared) -> Premises:
     return Premises(planner, files, last if stands else None)
 
 
-def file_run(prepared: Prepared, options: RunOptions, premises: Premises, course: Course) -> Filed:
-    results = {layout.RESULTS: encode(index_of(course.results))}
-    if (last := premises.precedent) and _holds(last, results) and _went_the_same(last, course):
-        return Filed(last.id, last.digest, is_current=True)
-    digest = _write(prepared, options, course, premises.files | results, premises.planner)
-    note_written(digest, prepared.store)
-    return Filed(course.run_id, digest, is_current=False)
+def current_run(premises: Premises, course: Course) -> Run | None:
+    """The last run, if it already says all that this one would."""
+    last = premises.precedent
+    return last if last and _holds(last, _results(course)) and _went_the_same(last, course) else None
+
+
+def _results(course: Course) -> dict[str, bytes]:
+    return {layout.RESULTS: encode(index_of(course.results))}
 
 
 def _holds(run: Run, files: dict[str, bytes]) -> bool:
@@ -83,19 +81,16 @@ def _went_the_same(last: Run, course: Course) -> bool:
     )
 
 
-def _write(
-    prepared: Prepared, options: RunOptions, course: Course, files: dict[str, bytes], planner: Digest
-) -> Digest:
+def draft(prepared: Prepared, options: RunOptions, premises: Premises, course: Course) -> Draft:
     from evidence.running.provenance import provenance_of  # not needed when the last run is current
 
-    runs, nodes = prepared.store.runs, course.nodes
-    runs.begin(course.run_id)
-    traces = [(node_id, node.trace) for node_id, node in nodes.items() if node.trace]
-    for_each(lambda traced: runs.link_node(course.run_id, *traced), traces)
+    nodes, planner = course.nodes, premises.planner
     graph, execution = graph_of(prepared.loaded.plan), execution_fingerprint(nodes)
     graph_file = GraphFile(schema="evidence-graph/1", graph_fingerprint=fingerprint(graph), graph=graph)
     decisions = [course.decisions[name] for name, node in nodes.items() if node.status in ("ran", "failed")]
-    files = files | {
+    files = {
+        **premises.files,
+        **_results(course),
         layout.GRAPH: encode(graph_file),
         layout.DECISIONS: encode(Decisions("evidence-decisions/1", decisions)),
         layout.PROVENANCE: encode(provenance_of(prepared, options, planner, execution)),
@@ -112,5 +107,4 @@ def _write(
         files={name: digest_of(data) for name, data in files.items()},
         nodes=nodes,
     )
-    runs.finish(course.run_id, files, data := encode(manifest))
-    return digest_of(data)
+    return Draft(files, encode(manifest))

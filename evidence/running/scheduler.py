@@ -17,6 +17,7 @@ from evidence.records.canonical import Digest
 from evidence.records.node import Entry
 from evidence.records.run import NodeSummary
 from evidence.running.intermediates import Intermediates
+from evidence.running.node_links import NodeLinks
 from evidence.running.options import RunOptions
 from evidence.running.order import depth_first
 from evidence.running.reports import Failure, Listener
@@ -40,6 +41,7 @@ class Scheduler:
         """`start_executor` is called when the first job is due, so that a run of hits starts nothing."""
         self.failures: list[Failure] = []
         self.decisions: dict[str, Decision] = {}
+        self.links = NodeLinks(prepared.store.runs, committer.run_id)
         self._prepared, self._options, self._committer = prepared, options, committer
         self._start_executor, self._stop, self._listener = start_executor, stop, listener
         self._dispatcher: Dispatcher | None = None
@@ -88,6 +90,8 @@ class Scheduler:
                 for job in waiting:
                     walk.settle(job.node_id, Settled("skipped", reason=STOPPED, is_broken=True))
                 continue
+            if len(self._dispatcher) < self._dispatcher.executor.width:
+                self.links.begin()
             for job, outcome in self._dispatcher.advance(self._may_start):
                 if not (outcome.failure or self._is_halted or self._stop.signal):
                     # Keep the core busy while this is filed, with work that no order of dropping depends on.
@@ -205,6 +209,7 @@ class Scheduler:
             if self._given.setdefault(node_id, digests) != digests:
                 self._is_stale = True
         self._summaries[node_id] = summary
+        self.links.expect(node_id, summary.trace or "")
         walk.settle(node_id, Settled(summary.status, outputs, summary.reason, summary.status == "failed"))
 
     def _is_tolerated(self, node_id: str) -> bool:

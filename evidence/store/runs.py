@@ -12,7 +12,14 @@ from evidence.records.canonical import Digest, digest_of, encode
 from evidence.records.names import portable_name
 from evidence.records.run import ATTACHMENTS, IMPORTED, MANIFEST, RUN_FILES, node_folder
 from evidence.store.executions import Executions
-from evidence.store.files import names_in, read_if_present, sync_file_system, write_atomically, write_new
+from evidence.store.files import (
+    names_in,
+    read_if_present,
+    remove,
+    sync_file_system,
+    write_atomically,
+    write_new,
+)
 from evidence.store.folder_reader import LITTER, FolderReader
 from evidence.wording import listing
 
@@ -80,15 +87,23 @@ class Runs:
         """From here until `finish`, the run shows as unfinished."""
         os.makedirs(f"{self.path(run_id)}/nodes", exist_ok=True)
 
-    def link_node(self, run_id: str, node_id: str, trace: Digest) -> None:
-        """Make `nodes/<id>` stand for a stored execution."""
-        link = f"{self.path(run_id)}/{node_folder(node_id)}"
-        try:
-            os.symlink(_LINKED.path(trace), link)
-        except (PermissionError, NotImplementedError):  # a file system without links
-            from shutil import copytree
+    def link_nodes(self, run_id: str, traces: Mapping[str, Digest], *, may_copy: bool = True) -> None:
+        """Make each `nodes/<id>` that is not there yet stand for a stored execution."""
+        nodes = f"{self.path(run_id)}/nodes"
+        present = set(os.listdir(nodes))
+        for node_id, trace in traces.items():
+            if (name := portable_name(node_id)) in present:
+                continue
+            try:
+                os.symlink(_LINKED.path(trace), f"{nodes}/{name}")
+            except (PermissionError, NotImplementedError):  # a file system without links
+                if may_copy:
+                    from shutil import copytree
 
-            copytree(Executions(f"{self.store_root}/executions").path(trace), link)
+                    copytree(Executions(f"{self.store_root}/executions").path(trace), f"{nodes}/{name}")
+
+    def unlink_node(self, run_id: str, node_id: str) -> None:
+        remove(f"{self.path(run_id)}/{node_folder(node_id)}")
 
     def is_linked(self, run_id: str, traces: Mapping[str, Digest]) -> bool:
         """Whether each of these nodes' folders stands for this execution."""

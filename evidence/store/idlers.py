@@ -1,0 +1,44 @@
+"""Forks that get ahead with work which this process can also do itself.
+
+Nobody ever waits for one, so one that is slow, stuck or dead costs only time. That also makes forking safe in
+a program that has threads.
+"""
+
+import gc
+import os
+import signal
+import warnings
+from collections.abc import Callable, Container
+from contextlib import suppress
+from typing import NoReturn
+
+
+class Idlers:
+    def __init__(self) -> None:
+        self._ids: list[int] = []
+
+    def start(self, work: Callable[[], object], descriptors: Container[int] = ()) -> None:
+        """`work` gets only the cores that nobody else wants, and of the open files only these."""
+        with suppress(OSError), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            self._ids.append(os.fork() or _idle(work, descriptors))
+
+    def close(self) -> None:
+        """End them, wherever they have got to."""
+        while self._ids:
+            with suppress(ChildProcessError):  # in a program that reaps all its children itself
+                if not os.waitpid(idler := self._ids.pop(), os.WNOHANG)[0]:
+                    os.kill(idler, signal.SIGKILL)
+                    os.waitpid(idler, 0)
+
+
+def _idle(work: Callable[[], object], descriptors: Container[int]) -> NoReturn:
+    try:
+        gc.disable()  # the parent's garbage is not ours to finalise
+        for inherited in map(int, os.listdir("/dev/fd")):  # nor its pipes to hold open
+            if inherited not in descriptors:
+                with suppress(OSError):
+                    os.close(inherited)
+        os.nice(19)
+        work()
+    finally:
+        os._exit(0)
