@@ -43,7 +43,7 @@ def printable(text: str) -> str:
 def note(text: str) -> None:
     """Say something on the way, on stderr."""
     with _unless_unread(sys.stderr):
-        print(printable(text), file=sys.stderr, flush=True)
+        print(f"{printable(text)}\n", end="", file=sys.stderr, flush=True)
 
 
 @contextmanager

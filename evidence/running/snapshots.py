@@ -1,12 +1,13 @@
 """Keeps code and small sources in the store, so that a run can be exported after the project has moved on."""
 
 from collections.abc import Iterable, Iterator
-from io import BytesIO
 
 from evidence.errors import EvidenceError
 from evidence.planning.sources import Sources
-from evidence.records.canonical import Digest, digest_of
+from evidence.records.canonical import Digest
 from evidence.records.node import Entry
+from evidence.store.files import read_if_present
+from evidence.store.objects import Objects
 from evidence.store.spreading import for_each
 from evidence.store.store import Store
 
@@ -21,25 +22,30 @@ def take_snapshots(sources: Sources, code: Iterable[bytes], store: Store) -> Non
     """Each that is kept is from now on read from the store."""
     objects, locations = store.objects, sources.locations
     for data in code:
-        if not objects.holds(digest_of(data)):
-            objects.write(BytesIO(data))
-    wanted: dict[Digest, str] = {}
+        objects.put(data)
+    wanted: dict[Digest, Entry] = {}
     for digest, entry, is_small in _by_size(sources):
         if objects.holds(digest):
             locations[digest] = objects.path(digest)
         elif is_small or entry.size <= _TINY:
-            wanted[digest] = entry.path
+            wanted[digest] = entry
         elif digest not in wanted:
             store.note_location(digest, locations[digest])
 
     def copy(digest: Digest) -> None:
-        with open(locations[digest], "rb", buffering=0) as file:
-            if objects.write(file) != digest:
-                store.memo.forget(locations[digest])
-                raise EvidenceError(f"{wanted[digest]} changed while it was being read", "run again")
+        if _store(locations[digest], wanted[digest].size, objects) != digest:
+            store.memo.forget(locations[digest])
+            raise EvidenceError(f"{wanted[digest].path} changed while it was being read", "run again")
         locations[digest] = objects.path(digest)
 
     for_each(copy, list(wanted))
+
+
+def _store(path: str, size: int, objects: Objects) -> Digest:
+    if size <= _TINY and (data := read_if_present(path)) is not None:
+        return objects.put(data)
+    with open(path, "rb", buffering=0) as file:
+        return objects.write(file)
 
 
 def _by_size(sources: Sources) -> Iterator[tuple[Digest, Entry, bool]]:

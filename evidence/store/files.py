@@ -49,6 +49,10 @@ def write_all(descriptor: int, data: bytes) -> None:
         written += os.write(descriptor, memoryview(data)[written:])
 
 
+def temporary_name() -> str:
+    return f".tmp-{unique_name()}"
+
+
 def is_temporary(name: str) -> bool:
     return bool(re.fullmatch(r"\.tmp-[0-9a-f]{16}", name))
 
@@ -56,7 +60,7 @@ def is_temporary(name: str) -> bool:
 @contextmanager
 def temporary_sibling(path: str) -> Iterator[str]:
     """An unused name beside `path`. Whatever still has that name afterwards is removed."""
-    temporary = os.path.join(os.path.dirname(path), f".tmp-{unique_name()}")
+    temporary = os.path.join(os.path.dirname(path), temporary_name())
     try:
         yield temporary
     finally:

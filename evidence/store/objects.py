@@ -7,8 +7,17 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import IO
 
-from evidence.records.canonical import Digest
-from evidence.store.files import ABSENT, names_in, place, remove, temporary_sibling, write_all
+from evidence.records.canonical import Digest, digest_of
+from evidence.store.files import (
+    ABSENT,
+    names_in,
+    place,
+    remove,
+    temporary_name,
+    temporary_sibling,
+    write_all,
+    write_new,
+)
 from evidence.store.hashing import hash_stream
 from evidence.store.memo import Found, Memo
 
@@ -57,6 +66,24 @@ class Objects:
             with open(file, "rb", buffering=0) as source:
                 if self.write(source) != digest:
                     raise OSError(errno.EIO, "the file changed while it was being stored", file) from None
+
+    def put(self, data: bytes) -> Digest:
+        """For a small payload, this takes half the file calls that `write` does."""
+        if self.holds(digest := digest_of(data)):
+            return digest
+        temporary = f"{self.root}/{temporary_name()}"
+        try:
+            try:
+                write_new(temporary, data)
+            except FileNotFoundError:
+                os.makedirs(self.root, exist_ok=True)
+                write_new(temporary, data)
+            self._settle(temporary, digest)
+        except BaseException:
+            with suppress(OSError):
+                remove(temporary)
+            raise
+        return digest
 
     def write(self, source: IO[bytes]) -> Digest:
         """Store a stream under the digest that it turns out to have."""
