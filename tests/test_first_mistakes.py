@@ -97,3 +97,9 @@ def test_a_result_edited_by_hand_fails_the_manuscript_but_a_photograph_does_not(
     starter.cli("check-manuscript", "paper.tex")
     starter.edit("results/summary.tsv", "5.03", "6.03")
     assert "but other content" in starter.cli("check-manuscript", "paper.tex", code=1).stdout
+
+
+def test_a_pipeline_is_not_left_being_read_when_its_store_is_refused(project):
+    project.pipeline("import time\ntime.sleep(600)")
+    project.write("store", "")
+    assert "is a file" in project.cli("run", "--store", "store", code=2).stderr

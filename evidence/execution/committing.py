@@ -50,7 +50,9 @@ class Committer(NamedTuple):
     def recall(self, summary: NodeSummary) -> Reusable | None:
         """What this run made earlier, whether or not the cache took it."""
         folder = self.store.executions.load(summary.trace or "")
-        return folder and reusable(folder, decode(folder.files[OUTPUTS], Index).files, summary.dropped)
+        if folder is None:
+            return None
+        return reusable(folder, decode(folder.files[OUTPUTS], Index).files, summary.dropped)
 
     def reused(self, node_id: str, entry: Reusable, inputs: list[Entry]) -> Digest:
         """The digest of the node's folder. The same bytes from a new producer need a true input index."""

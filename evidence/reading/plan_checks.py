@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from msgspec.structs import replace
 
-from evidence.records.inputs import Artifact, lay_out
+from evidence.records.inputs import Artifact, Inputs, lay_out
 from evidence.records.node import Entry
 from evidence.records.plan import OWN_NAME, Node, Plan, Source, node_values
 from evidence.records.results import result_entries
@@ -89,7 +89,7 @@ class Wiring:
         """Whether these are the parameters and inputs that the plan gives this node."""
         node = self._nodes.get(node_id)
         if node and not node.fan_out and all(map(_is_fixed, node_values(node))):
-            return lay_out(node, self._resolve) == (parameters, inputs)
+            return lay_out(node, self._resolve) == Inputs(parameters, inputs)
         return _names_only_inputs(parameters, inputs) and any(
             node.step == step
             and self._has_arguments(node, parameters)

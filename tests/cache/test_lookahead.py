@@ -2,9 +2,12 @@
 
 import os
 import signal
+import threading
+import time
 from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 
 from evidence.store.cache_checks import check_entry
 from evidence.store.lookahead import Lookahead
@@ -42,6 +45,26 @@ def test_what_is_taken_is_what_the_check_gives_and_is_given_once(many):
         wait_until(lambda: ahead.take(keys[-1]))
         assert [ahead.take(key) for key in keys[:-1]] == [check(key) for key in keys[:-1]]
         assert ahead.take(keys[0]) is None
+
+
+def test_a_checker_that_waits_for_the_disk_checks_several_at_once(many):
+    keys, check = keys_and_check(many)
+
+    def slowly(key):
+        time.sleep(0.001)
+        time.sleep(0.001)
+        return replace(check(key), run=threading.current_thread().name)
+
+    taken = {}
+
+    def has_all():
+        taken.update({key: entry for key in keys if (entry := ahead.take(key))})
+        return len(taken) == len(keys)
+
+    with closing(Lookahead(keys, slowly)) as ahead:
+        wait_until(has_all)
+    assert len({entry.run for entry in taken.values()}) > 2
+    assert all(replace(taken[key], run="") == replace(check(key), run="") for key in keys)
 
 
 def test_a_checker_that_is_stuck_holds_nobody_up_and_is_ended(many, tmp_path):

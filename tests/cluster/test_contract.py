@@ -35,7 +35,8 @@ class Rig:
         work, self.objects = project.root.parent / "work", str(project.root.parent / "objects")
         work.mkdir()
         self.work, self.stop, self.jobs = work, Stop(), {}
-        for node, inputs, identity, _ in Traversal(prepared, [], use_cache=False).visits():
+        for visit in Traversal(prepared, [], use_cache=False).visits():
+            node, inputs, identity = visit.node, visit.inputs, visit.identity
             step = prepared.steps[node.step]
             self.jobs[node.id] = Job(
                 node_id=node.id,

@@ -3,8 +3,10 @@
 import subprocess
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
-from evidence.shell.lone_commands import in_place
+from evidence.shell.lone_commands import PlainCommand, in_place, plain_command
 
 LONE = [
     "tr a-z A-Z < in > out",
@@ -48,6 +50,109 @@ def test_a_lone_command_takes_the_place_of_bash(script, tmp_path):
 @pytest.mark.parametrize("script", OTHERS)
 def test_anything_else_is_left_alone(script):
     assert in_place(script) == script
+    assert plain_command(script) is None
+
+
+def test_a_plain_command_is_taken_apart():
+    assert plain_command("\n tr  a-z 'A Z'x '' <in/a > 'b c' \n") == PlainCommand(
+        ["tr", "a-z", "A Zx", ""], "in/a", "b c"
+    )
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "2> e",
+        "2>e",
+        "a>e",
+        ">> e",
+        "> a > b",
+        "> a b",
+        "> ''",
+        "> /dev/stdout",
+        "< '/dev/fd/3'",
+        "<<< a",
+        "~",
+        "*",
+        "é",
+    ],
+)
+def test_what_bash_gives_a_meaning_is_not_plain(rest):
+    assert plain_command(f"cat {rest}") is None
+
+
+@given(
+    st.lists(st.sampled_from([*"a2-=:,%@+./~*?[]{}$#!\\\"'' \t", "  ", "'a b'", "''"]), max_size=8).map(
+        "".join
+    )
+)
+@example("a=b' 'c '' 'x''$y'")
+def test_the_words_of_a_plain_command_are_those_that_bash_passes(words):
+    plain = plain_command(script := f"env printf '%s|' {words}")
+    said = subprocess.run(["bash", "-c", script], capture_output=True).stdout if plain else None
+    assert plain is None or said == subprocess.run(plain.words, capture_output=True).stdout
+
+
+def twice(project, command, code=0):
+    """Run a command as it is, and with a comment that only bash can read. Gives what each left."""
+    left = []
+    for tail in ("", " # in bash"):
+        project.pipeline(f"""
+            @ev.step(tool="env")
+            def step() -> File:
+                return ev.sh({command + tail!r})
+
+            @ev.pipeline
+            def main():
+                return {{"out": step()}}
+        """)
+        failures = project.run(code=code)["failures"]
+        left.append([(each["message"], each["log"]) for each in failures] or project.read("results/out"))
+    return left
+
+
+def test_a_program_has_the_same_variables_without_bash(project):
+    plain, in_bash = (
+        {line.partition(str(project.store))[0] for line in text.splitlines()}
+        for text in twice(project, "env > {out}")
+    )
+    assert plain == in_bash
+    assert {"PWD=", "HOME=", "TZ=UTC"} <= plain
+
+
+def test_a_program_has_the_same_folder_signals_and_files_without_bash(project):
+    project.tool("look", 'echo "${PWD##*/}"; ls -A /dev/fd/ .; cat; sh -c "kill -PIPE \\$\\$" || echo $?')
+    plain, in_bash = twice(project, "look > {out}")
+    assert plain == in_bash
+    assert plain.endswith("141\n")
+
+
+def test_a_program_that_takes_bash_to_start_gets_it(project):
+    project.write("../bin/bare", "echo started\n", mode=0o755)
+    assert twice(project, "bare > {out}") == ["started\n"] * 2
+
+
+@pytest.mark.parametrize(
+    "command", ["cat < absent > {out}", "cat absent", "cat > no/{out}", "sh -c 'kill -9 $$'"]
+)
+def test_a_program_fails_in_the_same_way_without_bash(project, command):
+    plain, in_bash = twice(project, command, code=1)
+    assert plain == in_bash
+
+
+def test_a_variable_that_steers_bash_still_does(project):
+    project.env["BASH_ENV"] = str(project.write("../startup.sh", "export GREETING=hello\n"))
+    project.pipeline("""
+        @ev.step(env=["BASH_ENV"])
+        def step() -> File:
+            return ev.sh("printenv GREETING > {out}")
+
+        @ev.pipeline
+        def main():
+            return {"out": step()}
+    """)
+    project.run()
+    assert project.read("results/out") == "hello\n"
 
 
 def test_a_lone_command_may_start_a_process_group_in_a_fresh_shell_too(project):
