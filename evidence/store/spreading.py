@@ -29,8 +29,11 @@ def map_by_size(work: Callable[[T], U], sized: Iterable[tuple[T, int]]) -> list[
 
     with ThreadPoolExecutor(cores()) as pool:
         large = {n: pool.submit(work, item) for n, (item, size) in enumerate(items) if size >= CHUNK}
-        small = {n: work(item) for n, (item, _) in enumerate(items) if n not in large}
-        return [large[n].result() if n in large else small[n] for n in range(len(items))]
+        try:
+            small = {n: work(item) for n, (item, _) in enumerate(items) if n not in large}
+            return [large[n].result() if n in large else small[n] for n in range(len(items))]
+        finally:
+            pool.shutdown(cancel_futures=True)  # after an error or Ctrl-C, begin no more
 
 
 def for_each(work: Callable[[T], object], items: Sequence[T]) -> None:

@@ -153,7 +153,7 @@ class CappedFile(io.RawIOBase):
 class ChunkStream(io.RawIOBase):
     """Bytes that come in chunks, given out in pieces of any size."""
 
-    def __init__(self, chunks: Iterator[bytes]) -> None:
+    def __init__(self, chunks: Iterator[bytes | memoryview]) -> None:
         self._chunks = filter(None, chunks)
         self._rest = memoryview(b"")
 

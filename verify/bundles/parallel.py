@@ -3,17 +3,18 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from evidence.progress import Progress
 from evidence.store.spreading import cores
+from verify.bundles.container import Advance
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 MOST_WORKERS = 8
-"""The one thread that hashes the stream keeps no more than these busy, and each holds a few blocks."""
+"""A thread that hashes a stream keeps no more than these busy, and each holds a few blocks."""
 
 
 def map_ahead(work: Callable[[T], U], items: Iterable[T], most_workers: int = MOST_WORKERS) -> Iterator[U]:
@@ -27,6 +28,22 @@ def map_ahead(work: Callable[[T], U], items: Iterable[T], most_workers: int = MO
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def map_advancing(work: Callable[[T, Advance], U], items: Iterable[T], advance: Advance) -> list[U]:
+    """For long work that tells of its progress. After an error or Ctrl-C, the rest ends when it next tells."""
+    is_over = False
+
+    def advance_or_end(amount: int) -> None:
+        if is_over:
+            raise CancelledError
+        advance(amount)
+
+    with ThreadPoolExecutor(min(cores(), MOST_WORKERS)) as pool:
+        try:
+            return list(pool.map(lambda item: work(item, advance_or_end), items))
+        finally:
+            is_over = True
 
 
 def tally(progress: Progress, task: str, total: int) -> Callable[[int], None]:

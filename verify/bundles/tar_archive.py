@@ -1,15 +1,18 @@
 """A bundle in a .tar.zst: by its index if export wrote it, by a scan if another program repacked it."""
 
 import tempfile
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from hashlib import sha256
+from itertools import chain
 from typing import IO
 
 from evidence import wording
 from evidence.errors import Refused
 from evidence.reading.run import refuse
 from evidence.records.canonical import Digest, decode
+from evidence.store.spreading import cores
 from verify.bundles import frames as zstd
 from verify.bundles import tar_format as tar
 from verify.bundles.container import (
@@ -22,9 +25,10 @@ from verify.bundles.container import (
     TopFolder,
     not_a_plain_file,
 )
-from verify.bundles.parallel import map_ahead
+from verify.bundles.parallel import MOST_WORKERS, map_advancing, map_ahead
 
 LARGEST_HEADER = 1 << 16
+_WORTH_A_CORE = 1 << 23
 
 
 class TarArchive(Container[int]):
@@ -44,38 +48,60 @@ class IndexedTarArchive(TarArchive):
     def digests(self, names: Collection[str], advance: Advance) -> dict[str, Digest]:
         if len(names) < len(self.sizes):
             return super().digests(names, advance)
-        return dict(zip(self.sizes, self._sweep(advance), strict=True))
+        swept = map_advancing(self._sweep, _stretches(self._index.members), advance)
+        return dict(zip(self.sizes, chain.from_iterable(swept), strict=True))
 
-    def _sweep(self, advance: Advance) -> Iterator[Digest]:
-        """One pass, which also proves that tar would unpack just what the index says."""
-        stream, position, size = ChunkStream(self._whole_frames(advance)), 0, 0
-        for member in self._index.members:
-            lead = tar.padding(size) + tar.header(
-                self._index.top, member.name, member.size, member.executable
-            )
+    def _sweep(self, stretch: range, advance: Advance) -> list[Digest]:
+        """Together the stretches cover every byte, and so prove that tar would unpack what the index says."""
+        members, found = self._index.members, []
+        position = _end_of(members[stretch.start - 1]) if stretch.start else 0
+        is_last = stretch.stop == len(members)
+        stop = self._frames.size if is_last else _end_of(members[stretch.stop - 1])
+        stream = ChunkStream(self._between(position, stop, advance))
+        for member in members[stretch.start : stretch.stop]:
+            header = tar.header(self._index.top, member.name, member.size, member.executable)
+            lead = tar.padding(position) + header
             if position + len(lead) != member.offset or b"".join(stream.take(len(lead))) != lead:
                 raise refuse("malformed", member.name, "has a tar header that the archive's index belies")
-            digest, size = sha256(), member.size
-            for piece in stream.take(size):
+            digest = sha256()
+            for piece in stream.take(member.size):
                 digest.update(piece)
-            position = member.offset + size
-            yield digest.hexdigest()
-        end = tar.padding(size) + tar.END
-        if position + len(end) != self._frames.size or b"".join(stream.take(len(end))) != end:
+            position = _end_of(member)
+            found.append(digest.hexdigest())
+        end = tar.padding(position) + tar.END if is_last else b""
+        if position + len(end) != stop or b"".join(stream.take(len(end))) != end:
             raise refuse("malformed", self.label, "does not end after the last member in its index")
+        return found
 
-    def _whole_frames(self, advance: Advance) -> Iterator[bytes]:
+    def _between(self, start: int, stop: int, advance: Advance) -> Iterator[memoryview]:
+        """A stretch that is more than one core's share of the archive gets others to decompress it."""
         frames = self._frames
-        for number, data in enumerate(map_ahead(frames.decompress, range(len(frames.table)))):
+        numbers = range(bisect_right(frames.starts, start) - 1, bisect_left(frames.starts, stop))
+        share = round(min(cores(), MOST_WORKERS) * (stop - start) / max(frames.size, 1))
+        contents = (
+            map_ahead(frames.decompress, numbers, share) if share > 1 else map(frames.decompress, numbers)
+        )
+        for number, data in zip(numbers, contents, strict=True):
+            at = frames.starts[number]
             if data is None:
-                raise self._damaged(frames.starts[number], frames.starts[number + 1])
-            advance(len(data))
-            yield data
+                raise self._damaged(at, frames.starts[number + 1])
+            advance(len(piece := memoryview(data)[max(start - at, 0) : stop - at]))
+            yield piece
 
     def _damaged(self, start: int, end: int) -> Refused:
         hit = [name for name, at in self._places.items() if at < end and at + self.sizes[name] > start]
         where = f"the part that holds {wording.listing(hit)}" if hit else "a part of it"
         return refuse("altered", self.label, f"is damaged: {where} does not decompress")
+
+
+def _end_of(member: tar.Indexed) -> int:
+    return member.offset + member.size
+
+
+def _stretches(members: list[tar.Indexed]) -> list[range]:
+    """Runs of members that each end with a large one, since one member can be hashed by only one core."""
+    cuts = [n for n, member in enumerate(members[:-1], start=1) if member.size >= _WORTH_A_CORE]
+    return list(map(range, [0, *cuts], [*cuts, len(members)]))
 
 
 def open_tar(source: IO[bytes], label: str, cleanup: ExitStack) -> TarArchive:
