@@ -50,12 +50,15 @@ def payload_chunks(reader: Reader, entry: Entry) -> Iterator[bytes]:
     found = {}
     if file := reader.open_payload(entry.sha256):
         with file:
-            digest, left = sha256(), entry.size
-            while left > 0 and (chunk := file.read(min(left, LARGEST_CHUNK))):
+            digest, left, has_ended = sha256(), entry.size, False
+            while not has_ended:
+                chunk = file.read(wanted := min(left + 1, LARGEST_CHUNK))  # a byte more shows one too long
                 digest.update(chunk)
                 left -= len(chunk)
-                yield chunk
-            if not left and not file.read(1) and digest.hexdigest() == entry.sha256:
+                has_ended = not chunk or left < 0 or (left == 0 and len(chunk) < wanted)
+                if chunk and left >= 0:
+                    yield chunk
+            if left == 0 and digest.hexdigest() == entry.sha256:
                 return
         found[entry.sha256] = ""
     raise Refused(list(check_payloads({entry.sha256: Payload(entry, None)}, found)), LOST_PAYLOAD)

@@ -57,10 +57,11 @@ def payloads(run: Run, part: Collection[str] | None = None) -> dict[Digest, Payl
     found: dict[Digest, Payload] = {}
     for entry in payload_entries(run, part):
         assert entry.sha256
-        absence = _absence(run, entry)
         earlier = found.get(entry.sha256)
-        if earlier is None or (earlier.absence and not absence):
-            found[entry.sha256] = Payload(entry, absence)
+        if earlier is None:
+            found[entry.sha256] = Payload(entry, _absence(run, entry))
+        elif earlier.absence and not _absence(run, entry):
+            found[entry.sha256] = Payload(entry, None)
     return found
 
 

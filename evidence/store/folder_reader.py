@@ -3,19 +3,21 @@
 import os
 import stat
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from io import FileIO
 from typing import IO
 
 from evidence.reading.run import parse
 from evidence.records.canonical import Digest
 from evidence.records.run import ATTACHMENTS, IMPORTED, Imported, Mode
-from evidence.store.files import ABSENT, names_in, read_if_present
+from evidence.store.files import names_in, read_if_present
 from evidence.store.hashing import hash_file
 from evidence.store.objects import sharded
 from evidence.store.spreading import map_by_size
 
 LITTER = (".tmp-", ".DS_Store", ".nfs")
 _DEEPEST_MEMBER = 4
+_READ_WITHOUT_WAITING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+"""To open a named pipe would otherwise wait for a writer."""
 
 
 class FolderReader:
@@ -55,7 +57,7 @@ class FolderReader:
 
     def locate(self, digest: Digest) -> tuple[str, os.stat_result] | None:
         """Its object or, for a source too large to snapshot, the place where it was last seen."""
-        for path in (sharded(f"{self.store_root}/objects", digest), f"{self.store_root}/located/{digest}"):
+        for path in self._places(digest):
             try:
                 status = os.stat(path)
             except OSError:
@@ -66,10 +68,20 @@ class FolderReader:
         return None
 
     def open_payload(self, digest: Digest) -> IO[bytes] | None:
-        path = self.payload_path(digest)
-        with suppress(*ABSENT):
-            return open(path, "rb", buffering=0) if path else None
+        for path in self._places(digest):
+            try:
+                descriptor = os.open(path, _READ_WITHOUT_WAITING)
+            except OSError:
+                if os.path.isfile(path):
+                    raise
+                continue
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                return FileIO(descriptor)
+            os.close(descriptor)
         return None
+
+    def _places(self, digest: Digest) -> tuple[str, str]:
+        return sharded(f"{self.store_root}/objects", digest), f"{self.store_root}/located/{digest}"
 
     def payload_digests(self, digests: Collection[Digest]) -> dict[Digest, Digest]:
         paths = {digest: path for digest in digests if (path := self.payload_path(digest))}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from evidence.progress import Progress
+from evidence.progress import Progress, silent
 from evidence.store.spreading import cores
 from verify.bundles.container import Advance
 
@@ -31,7 +31,7 @@ def map_ahead(work: Callable[[T], U], items: Iterable[T], most_workers: int = MO
 
 
 def map_advancing(work: Callable[[T, Advance], U], items: Iterable[T], advance: Advance) -> list[U]:
-    """For long work that tells of its progress. After an error or Ctrl-C, the rest ends when it next tells."""
+    """For long work that tells of its progress. After an error or Ctrl-C, the rest ends as it does so."""
     is_over = False
 
     def advance_or_end(amount: int) -> None:
@@ -48,6 +48,8 @@ def map_advancing(work: Callable[[T, Advance], U], items: Iterable[T], advance: 
 
 def tally(progress: Progress, task: str, total: int) -> Callable[[int], None]:
     """Adds up the amounts that any thread reports."""
+    if progress is silent:
+        return lambda amount: None
     done, lock = 0, threading.Lock()
 
     def advance(amount: int) -> None:

@@ -1,5 +1,6 @@
 """The tar headers that export writes, to the byte, and the index that finds them again."""
 
+from functools import lru_cache
 from typing import Annotated
 from zlib import adler32
 
@@ -13,6 +14,7 @@ MODIFIED = 946684800
 """Every member is dated 2000-01-01, so that a bundle's bytes do not depend on the clock."""
 
 _LARGEST_USTAR_SIZE = 8**11 - 1
+_NUMBERS = b"%07o\x000000000\x000000000\0%011o\0" + b"%011o\0" % MODIFIED
 _MAGIC_AND_OWNER = bytes(100) + b"ustar\x0000" + bytes(80)
 
 
@@ -44,15 +46,21 @@ def header(top: str, name: str, size: int, executable: bool) -> bytes:
 
 
 def _ustar(top: str, name: str, size: int, mode: int, kind: bytes) -> bytes:
-    before = name.encode().ljust(100, b"\0") + b"%07o\x000000000\x000000000\0%011o\0%011o\0" % (
-        mode,
-        size,
-        MODIFIED,
-    )
+    before = name.encode().ljust(100, b"\0") + _NUMBERS % (mode, size)
+    after, its_sum = _after_checksum(top, kind)
+    return b"%b%06o\0 %b" % (before, _sum(before) + its_sum, after)
+
+
+@lru_cache(maxsize=4)
+def _after_checksum(top: str, kind: bytes) -> tuple[bytes, int]:
+    """With what it, and the blanks that stand in for the checksum, add to that."""
     after = kind + _MAGIC_AND_OWNER + top.encode().ljust(167, b"\0")
-    # Adler-32's low half is one more than the sum of the bytes, and 20 times quicker to get than by `sum`.
-    checksum = (adler32(before + b" " * 8 + after) & 0xFFFF) - 1
-    return b"%b%06o\0 %b" % (before, checksum, after)
+    return after, _sum(b" " * 8 + after)
+
+
+def _sum(data: bytes) -> int:
+    """Adler-32's low half is one more than the sum of the bytes, and 20 times quicker to get than by `sum`."""
+    return (adler32(data) & 0xFFFF) - 1
 
 
 def _pax_record(key: str, value: str) -> bytes:
