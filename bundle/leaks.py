@@ -7,6 +7,7 @@ from bundle.leak_signs import ASSIGNMENTS, PRIVATE_KEY, TOKENS, Sign, name_signs
 from evidence.privacy import SHORTEST_SECRET
 from evidence.reading.run import Run
 from evidence.records.canonical import Record
+from evidence.records.plan import secret_names
 
 SEARCHED_WHOLE = 16 << 20
 """Bytes. Guessing is slower than packing, so after this much it looks only at the start of each file."""
@@ -26,13 +27,13 @@ class Leak(Record, frozen=True):
 class LeakSearch:
     """Watches members go by. Give it the smallest first: configuration and code are small."""
 
-    def __init__(self, secret_names: Iterable[str] = ()) -> None:
+    def __init__(self, names: Iterable[str] = ()) -> None:
         self.secrets: list[Leak] = []
         """Private keys and the values of the named variables. Every byte is searched for these."""
         self.suspicions: list[Leak] = []
         self.unsearched = 0
         """Bytes that were not searched for other credentials: binary data, and what lay past the budget."""
-        values = {name: os.environ.get(name, "").strip() for name in sorted(secret_names)}
+        values = {name: os.environ.get(name, "").strip() for name in sorted(names)}
         self.unsought = [name for name, value in values.items() if len(value) < SHORTEST_SECRET]
         """The variables that are not set here, or so short that a match would show nothing."""
         sought = [
@@ -81,7 +82,7 @@ class LeakSearch:
 
 def search_for(run: Run) -> LeakSearch:
     """One that knows the secrets that this run's steps declare."""
-    return LeakSearch({name for step in run.steps.values() for name in step.definition.secrets})
+    return LeakSearch(secret_names(run.steps.values()))
 
 
 def _search(data: bytes, signs: Iterable[Sign], found: set[str]) -> None:

@@ -3,19 +3,24 @@
 from evidence.errors import Refused
 from evidence.execution.supervision import INTERRUPTED
 from evidence.reading.run import Run, refuse
+from evidence.store.folder_reader import FolderReader
 from replay.classes import NO_PAYLOADS, NOTHING_EXECUTED
 from replay.options import Listener, ReplayOptions
 from replay.protection import is_strangers, wants_sandbox
 from replay.scope import Scope, chosen_nodes, scope_of
 from replay.vetting import vet
 from verify.answers import part_in_words
+from verify.opening import place_of
 from verify.verification import Verification, examine
 
 
 def verified(run: Run, options: ReplayOptions, listener: Listener) -> Verification:
     """Named nodes need only what they rest on. A sandbox answers for the whole source, so that needs all."""
     is_narrow = options.nodes and not wants_sandbox(is_strangers(run), options)
-    verification = examine(run, listener.progress, chosen_nodes(run, options.nodes) if is_narrow else None)
+    behind = chosen_nodes(run, options.nodes) if is_narrow else None
+    # The check of a bundle needs much room, so its records are let go before that, and read again after.
+    is_stored = isinstance(place_of(run), FolderReader)
+    verification = examine(run if is_stored else Run(run.reader, run), listener.progress, behind)
     if not verification.ok:
         raise Refused(verification.findings)
     return verification

@@ -15,13 +15,13 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from glob import glob
 from importlib.metadata import version
-from typing import NamedTuple
 
 import evidence
 from evidence.store.files import names_in, remove
 from evidence.wording import count, listing
 from replay.installations import installation_of
 from replay.pins import Pin, Pins
+from replay.rebuilt import Rebuilt
 from replay.sandbox import Sandbox
 
 _STEPS_NEED = ("msgspec", "python-calamine")
@@ -31,16 +31,6 @@ _CERTIFICATES = ("CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "SSL_CERT_DIR", "SSL_CE
 
 Attempt = Callable[[Sequence[Pin], bool], str | None]
 """Installs these, or only tries to resolve them. Gives the reason if it fails."""
-
-
-class Rebuilt(NamedTuple):
-    python: str | None = None
-    """The interpreter of the new virtual environment."""
-    conda: str | None = None
-    """The prefix of the new conda environment."""
-    folders: Sequence[str] = ()
-    """All that a sandbox must show for them to work."""
-    remarks: Sequence[str] = ()
 
 
 class Rebuilder:

@@ -12,7 +12,7 @@ from evidence.store.memo import Memo
 from evidence.toolchain.activation import CONDA, Activated, activate
 from evidence.toolchain.toolchain import Toolchain
 from replay.activating import Activator
-from replay.rebuilding import Rebuilt
+from replay.rebuilt import Rebuilt
 from replay.sandbox import CACHE
 from replay.variables import restored
 

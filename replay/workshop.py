@@ -20,7 +20,7 @@ from evidence.privacy import full_masker
 from evidence.reading.run import Run, refuse
 from evidence.records.attachments import Drift
 from evidence.records.findings import Finding
-from evidence.records.plan import Comparison
+from evidence.records.plan import Comparison, secret_names
 from evidence.records.run import SOURCES
 from evidence.records.values import Arguments
 from evidence.store.files import unique_name
@@ -29,11 +29,10 @@ from evidence.toolchain.ambient import ambient
 from evidence.wording import listing
 from replay.activating import Activator
 from replay.options import Listener, ReplayOptions
-from replay.pins import pins_for
 from replay.places import lease_places
 from replay.preflight import Lack, Preflight, ambient_drift, environments_of, findings_for
 from replay.protection import distrust, is_strangers, protection_for
-from replay.rebuilding import Rebuilder, Rebuilt
+from replay.rebuilt import Rebuilt
 from replay.scope import Scope, absent_sources, code_of
 from replay.settings import Setting, Settings
 from replay.shelf import Shelf
@@ -63,7 +62,7 @@ class Workshop:
         copies_all = self.protection.level == "source-protected"
         self.shelf = Shelf(run, verification, f"{places.scratch}/shelf", copies_all=copies_all)
         secrets = {step: run.steps[step].definition.secrets for step in self._examples}
-        self._secrets = [name for step in run.steps.values() for name in step.definition.secrets]
+        self._secrets = secret_names(run.steps.values())
         self.masker = full_masker(places.project, places.private, self._secrets)
 
         self.findings = [*absent_sources(run, scope, verification.present), *self._absent_secrets(secrets)]
@@ -112,6 +111,9 @@ class Workshop:
             self.protection = activator.protection.showing([self.places.code, *preflight.unchanged])
 
     def _rebuild(self) -> Rebuilt:
+        from replay.pins import pins_for
+        from replay.rebuilding import Rebuilder
+
         run = self.run
         names = {*run.notes.environment, *(run.steps[step].definition.conda for step in self._examples)}
         locks = {e.path: content for e in run.code if e.path in names and (content := run.payload(e))}

@@ -104,7 +104,7 @@ class Environments:
         }
 
     def _recorded(self, values: Mapping[str, str | None]) -> list[Variable]:
-        secrets = secret_names(self._loaded.plan)
+        secrets = secret_names(self._loaded.plan.steps)
         return [recorded_variable(name, values[name], self._project, secrets) for name in sorted(values)]
 
 

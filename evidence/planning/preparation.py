@@ -48,7 +48,7 @@ def prepare(project: Project, store: Store, loaded: Loaded, installing: Announce
 
 def _secrets_in_the_open(loaded: Loaded) -> Iterator[str]:
     """Parameters and lowered commands are recorded as they are, since replay needs them."""
-    names = secret_names(loaded.plan)
+    names = secret_names(loaded.plan.steps)
     values = {name: os.environ[name] for name in names if len(os.environ.get(name, "")) >= SHORTEST_SECRET}
     recorded = encode(loaded.plan) + encode(loaded.notes) if values else b""
     for name, value in sorted(values.items()):

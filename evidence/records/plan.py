@@ -1,5 +1,6 @@
 """The lowered pipeline: `plan.json` and `graph.snapshot.json`."""
 
+from collections.abc import Iterable
 from operator import itemgetter
 from typing import ClassVar, Literal
 
@@ -124,8 +125,8 @@ class Plan(Hashed, frozen=True):
     policy: str = "demand-driven/1"
 
 
-def secret_names(plan: Plan) -> list[str]:
-    return [name for step in plan.steps for name in step.definition.secrets]
+def secret_names(steps: Iterable[Step]) -> list[str]:
+    return [name for step in steps for name in step.definition.secrets]
 
 
 class IgnoreLines(Record, frozen=True, tag="ignore_lines", tag_field="rule"):

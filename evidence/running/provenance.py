@@ -20,7 +20,8 @@ from evidence.version import VERSION
 
 def provenance_of(prepared: Prepared, options: RunOptions, planner: Digest, execution: Digest) -> Provenance:
     project, steps = prepared.project.root, prepared.steps.values()
-    masker = full_masker(project, private_folders(prepared, options), secret_names(prepared.loaded.plan))
+    secrets = secret_names(prepared.loaded.plan.steps)
+    masker = full_masker(project, private_folders(prepared, options), secrets)
     return Provenance(
         schema="evidence-provenance/1",
         product="evidence-replay",

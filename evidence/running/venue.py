@@ -45,7 +45,7 @@ def open_venue(
         work=work,
         private=private_folders(prepared, options),
         link_inputs=options.link_inputs,
-        secrets=secret_names(prepared.loaded.plan),
+        secrets=secret_names(prepared.loaded.plan.steps),
     )
     cluster = None
     if options.slurm:

@@ -40,7 +40,7 @@ class _Reach:
 
     def add_run(self, run: Run) -> None:
         self.objects.update(entry.sha256 for entry in run.sources)
-        for node_id in run.traced() if run.reader.mode != "without-artifacts" else ():
+        for node_id in run.recorded():
             node = run.manifest.nodes[node_id]
             self.keys.add(node.key)
             if (name := execution_name(node.trace or "")) not in self.executions:

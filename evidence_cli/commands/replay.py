@@ -9,8 +9,6 @@ from textwrap import indent
 import click
 import msgspec
 
-from bundle.report.replayed import Replaying
-from bundle.report.writing import check_destination, write_report
 from evidence.cluster.settings import Slurm
 from evidence.errors import EvidenceError, Refused
 from evidence.execution.logs import tail
@@ -59,6 +57,8 @@ def command(
     """Verify RUN, a run or a bundle, run its nodes again without the cache, and compare file by file."""
     chosen = ReplayOptions(nodes, sandbox, trust, from_dirs, rebuild_env, jobs, store, work_dir, slurm)
     if page:
+        from bundle.report.writing import check_destination  # slow to import
+
         check_destination(page)
     with display() as listener:
         report = replay(run, chosen, listener)
@@ -72,6 +72,9 @@ def command(
 
 def _write_page(page: str, run: str | None, chosen: ReplayOptions, report: ReplayReport) -> None:
     """Evidence that does not verify has no page, and the replay's own answer says why."""
+    from bundle.report.replayed import Replaying
+    from bundle.report.writing import write_report
+
     remade = {(file.node, file.path): file.replayed for file in report.kept if file.replayed}
     again = Replaying(report.record, remade)
     try:

@@ -11,7 +11,7 @@ import tarfile
 import tracemalloc
 import zipfile
 import zlib
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import repeat
 
 import pytest
@@ -19,11 +19,15 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bundle import zip_writer
+from bundle import tar_writer, zip_writer
+from bundle.contents import payload_chunks
 from bundle.members import LARGEST_CHUNK, Member, member_of
 from bundle.packing import pack
 from evidence.errors import Refused
-from verify.bundles import container, frames, tar_format
+from evidence.records.node import Entry
+from evidence.store.folder_reader import FolderReader
+from verify.bundles import container, frames, tar_archive, tar_format
+from verify.bundles.parallel import map_advancing
 from verify.bundles.reader import open_container
 
 ARCHIVES = ["b.tar.zst", "b.zip"]
@@ -284,6 +288,41 @@ def test_a_tar_cut_between_members_or_continued_after_its_end_is_refused(tmp_pat
     assert refusal(saved(tmp_path, zstandard.compress(tar)[:-1])).code == "truncated"
 
 
+@pytest.mark.parametrize("worth_a_core", [0, 5, 1000, 1 << 22])
+def test_members_are_the_same_however_they_are_shared_among_cores(tmp_path, monkeypatch, worth_a_core):
+    monkeypatch.setattr(tar_archive, "_WORTH_A_CORE", worth_a_core)
+    assert digests(write(tmp_path / "b.tar.zst", MIXED)) == expected(MIXED)
+
+
+@pytest.mark.parametrize("worth_a_core", [0, 1000])
+def test_no_byte_of_the_tar_falls_between_the_cores(tmp_path, monkeypatch, worth_a_core):
+    monkeypatch.setattr(tar_archive, "_WORTH_A_CORE", worth_a_core)
+    files, honest = {"a": b"alpha", "empty": b"", "b": b"b" * 512}, tar_writer._compress
+    path = write(tmp_path / "b.tar.zst", files)
+    with ExitStack() as cleanup:
+        size = open_container(str(path), cleanup)._frames.starts[1]
+    for at in range(0, size, 7):
+
+        def flipped(block, at=at):
+            is_members = len(block) == size
+            return honest(block[:at] + bytes([block[at] ^ 1]) + block[at + 1 :] if is_members else block)
+
+        monkeypatch.setattr(tar_writer, "_compress", flipped)
+        path.unlink()
+        with suppress(Refused):
+            assert digests(write(path, files)) != expected(files), at
+
+
+def test_the_other_cores_stop_once_one_has_failed():
+    def work(item, advance):
+        while item:
+            advance(1)
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        map_advancing(work, [0, 1, 2], lambda amount: None)
+
+
 def test_an_index_that_belies_the_tar_headers_is_refused(tmp_path, monkeypatch):
     honest = tar_format.header
     with monkeypatch.context() as patch:
@@ -346,3 +385,21 @@ def test_tarfile_reads_the_header_of_a_member_of_any_size(size):
     with tarfile.open(fileobj=io.BytesIO(tar_format.header("top", "huge", size, False))) as archive:
         info = archive.next()
     assert (info.name, info.size) == ("top/huge", size)
+
+
+@pytest.mark.parametrize("size", [0, 5, LARGEST_CHUNK - 1, LARGEST_CHUNK, LARGEST_CHUNK + 1])
+def test_a_payload_is_packed_only_at_its_recorded_size(tmp_path, size):
+    data = b"x" * size
+    entry = Entry("a", "file", hashlib.sha256(data).hexdigest(), size, "File", "text/plain", "a")
+    reader, path = FolderReader(str(tmp_path), str(tmp_path)), tmp_path / "located" / entry.sha256
+    path.parent.mkdir()
+    path.write_bytes(data)
+    assert b"".join(payload_chunks(reader, entry)) == data
+    for other in {data + b"x", data[:-1]} - {data}:
+        path.write_bytes(other)
+        with pytest.raises(Refused, match="does not match"):
+            list(payload_chunks(reader, entry))
+    path.unlink()
+    os.mkfifo(path)
+    with pytest.raises(Refused, match="is missing"):
+        list(payload_chunks(reader, entry))

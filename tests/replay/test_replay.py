@@ -308,6 +308,16 @@ def test_a_source_that_changes_under_the_steps_voids_the_replay(project, no_bubb
     assert "while steps ran" in str(report.record.findings[0])
 
 
+@pytest.mark.parametrize("name", ["b.tar.zst", "b.zip"])
+def test_an_archive_that_changes_under_the_steps_voids_it_too(project, no_bubblewrap, tmp_path, name):
+    one_command(
+        project, f"cd {tmp_path}; for f in b.*; do [ ! -e $f ] || cp /dev/null $f; done; cd -; : > {{out}}"
+    )
+    report = again(export(project, name), trust=True)
+    assert report.record.replay_class == "incomplete-evidence"
+    assert "while steps ran" in str(report.record.findings[0])
+
+
 @pytest.mark.parametrize("level", ["--no-sandbox", pytest.param("--sandbox", marks=isolated)])
 def test_an_interrupted_replay_concludes_nothing(project, level):
     project.tool("wait-a-while", "true")

@@ -35,7 +35,8 @@ def check_bag(
 
     A member that nothing accounts for, or whose size is not the recorded one, is not hashed.
     """
-    findings = [*_check_names(bag, project_files, expected, blamed), *_check_signature(bag)]
+    listing = bag.read_listing()
+    findings = [*_check_names(bag, listing, project_files, expected, blamed), *_check_signature(bag)]
     if not blamed:
         findings += _check_contents(bag.contents, run_id, expected)
     sizes, passed_over = bag.container.sizes, {*blamed, *(finding.subject for finding in findings)}
@@ -45,7 +46,7 @@ def check_bag(
     measured = bag.container.digests(wanted, tally(progress, "verifying", sum(sizes[n] for n in wanted)))
 
     damaged = {}
-    for manifest, listed in ((layout.TAG_MANIFEST, bag.tags), (layout.MANIFEST, bag.listing)):
+    for manifest, listed in ((layout.TAG_MANIFEST, bag.tags), (layout.MANIFEST, listing)):
         for name, digest in listed.items():
             if measured.get(name) != digest and name not in passed_over:
                 finding = _fault(name, manifest, sizes.get(name), holders.get(name))
@@ -78,23 +79,24 @@ def _fault(name: str, manifest: str, size: int | None, payload: Payload | None) 
 
 def _check_names(
     bag: BundleReader,
+    listing: Mapping[str, Digest],
     project_files: Iterable[Entry],
     expected: Mapping[Digest, Payload],
     blamed: Collection[str],
 ) -> Iterator[Finding]:
     unlistable = {layout.TAG_MANIFEST, layout.SIGNATURE} if bag.contents.signed_by else {layout.TAG_MANIFEST}
-    for name in sorted(bag.container.sizes.keys() - bag.listing.keys() - bag.tags.keys() - unlistable):
+    for name in sorted(bag.container.sizes.keys() - listing.keys() - bag.tags.keys() - unlistable):
         if name not in blamed:
             yield Finding("unlisted", name, "is in the bundle, but in neither of its manifests")
     for name in sorted(bag.tags.keys() - {*layout.REQUIRED_TAGS, layout.REPORT}):
         yield Finding("unlisted", name, f"is in {layout.TAG_MANIFEST}, but has no place in a bundle")
-    for name in sorted({*layout.REQUIRED_TAGS} - bag.tags.keys() | {layout.CRATE} - bag.listing.keys()):
+    for name in sorted({*layout.REQUIRED_TAGS} - bag.tags.keys() | {layout.CRATE} - listing.keys()):
         if name not in bag.container.sizes:
             yield Finding("missing", name, "is missing")
 
     # A reader takes data/project/results/x for the result x, so the run must say that it is.
     recorded = {(layout.PROJECT + entry.path, entry.sha256) for entry in project_files}
-    for name, digest in bag.listing.items():
+    for name, digest in listing.items():
         if layout.holds_payload(name):
             is_named = name == layout.OBJECTS + digest or (name, digest) in recorded
             is_carried = digest in expected and expected[digest].absence is None

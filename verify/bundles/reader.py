@@ -1,9 +1,8 @@
 """A bundle in any container, as a `Reader`."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
-from functools import cached_property
 from typing import IO, Any
 
 from evidence.reading.reader import LARGEST_RECORD
@@ -35,6 +34,7 @@ class BundleReader:
 
     def __init__(self, container: Container[Any]) -> None:
         self.container = container
+        self._places: dict[Digest, str] | None = None
         data = self.require(layout.CONTENTS)
         self.contents = layout.parse_contents(data)
         self.tag_manifest = self.require(layout.TAG_MANIFEST)
@@ -57,17 +57,20 @@ class BundleReader:
         if digest_of(data) != self.tags.get(name):
             raise refuse("altered", name, f"does not match its digest in {layout.TAG_MANIFEST}")
 
-    @cached_property
-    def listing(self) -> dict[str, Digest]:
-        """The payload manifest: every file under `data/`."""
+    def read_listing(self) -> dict[str, Digest]:
+        """The payload manifest: every file under `data/`. Only `places` is worth keeping of it."""
         data = self.require(layout.MANIFEST)
         self._require_tagged(layout.MANIFEST, data)
-        return layout.parse_manifest(data, layout.MANIFEST)
+        listing = layout.parse_manifest(data, layout.MANIFEST)
+        self._places = {digest: name for name, digest in listing.items() if layout.holds_payload(name)}
+        return listing
 
-    @cached_property
-    def places(self) -> dict[Digest, str]:
+    @property
+    def places(self) -> Mapping[Digest, str]:
         """The member that is listed as holding each payload."""
-        return {digest: name for name, digest in self.listing.items() if layout.holds_payload(name)}
+        if self._places is None:
+            self.read_listing()
+        return self._places or {}
 
     def _run_files(self) -> Iterator[str]:
         return (name[len(layout.RUN) :] for name in self.container.sizes if name.startswith(layout.RUN))

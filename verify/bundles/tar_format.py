@@ -59,7 +59,7 @@ def _after_checksum(top: str, kind: bytes) -> tuple[bytes, int]:
 
 
 def _sum(data: bytes) -> int:
-    """Adler-32's low half is one more than the sum of the bytes, and 20 times quicker to get than by `sum`."""
+    """Adler-32's low half is one more than the sum of the bytes, and 20 times quicker than `sum`."""
     return (adler32(data) & 0xFFFF) - 1
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from evidence.errors import Refused
-from evidence.reading.payloads import Payload, check_payloads, payloads
+from evidence.reading.payloads import Payload, check_payloads
 from evidence.reading.run import Run
 from evidence.records.canonical import Digest
 from evidence.records.findings import Finding
@@ -30,10 +30,10 @@ def blaming(name: str) -> Iterator[None]:
 class Opened:
     """One of the two runs. Bytes that are absent on purpose are None; lost or altered ones are refused."""
 
-    def __init__(self, name: str, run: Run, scratch: str) -> None:
+    def __init__(self, name: str, run: Run, absences: Mapping[Digest, str | None], scratch: str) -> None:
         self.run = run
         self._name, self._reader, self._scratch = name, run.reader, scratch
-        self._absences = {digest: payload.absence for digest, payload in payloads(run).items()}
+        self._absences = absences
         self._in_store: dict[Digest, str] = {}
         self._copied: dict[Digest, str] = {}
 

@@ -4,11 +4,13 @@ import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from evidence.errors import Refused, UsageError
 from evidence.reading.checks import check_records
-from evidence.reading.run import Run
-from evidence.records.canonical import digest_of, encode
+from evidence.reading.payloads import payloads
+from evidence.reading.run import Run, refuse
+from evidence.records.canonical import Digest, digest_of, encode
 from evidence.records.node import index_of
 from evidence.records.run import MANIFEST, RESULTS
 from evidence.store.runs import Runs
@@ -32,8 +34,13 @@ def diff(a: str | None = None, b: str | None = None, store: str | None = None) -
         runs = Store.find(store).runs
         b = runs.resolve(b)
         a = a or _previous(runs, b)
+    checked = _checked(a, store), _checked(b, store)
     with ExitStack() as cleanup:
-        was, now = _checked(a, store, cleanup), _checked(b, store, cleanup)
+        was, now = (_opened(each, store, cleanup) for each in checked)
+        changes = Causes(was.run, now.run).changes()
+        for side in (was, now):
+            if side.run.has_nodes:
+                side.check([entry for entry in side.run.results if entry.node_id])
         outputs = Outputs(was, now)
         nodes = outputs.nodes()
         results = outputs.results() if was.run.has_nodes and now.run.has_nodes else None
@@ -45,7 +52,7 @@ def diff(a: str | None = None, b: str | None = None, store: str | None = None) -
             layers=layers,
             first_layer=next((layer for layer, found in layers.items() if found == "differs"), None),
             parameters=pipeline_parameters(was.run, now.run),
-            changes=Causes(was.run, now.run).changes(),
+            changes=changes,
             machine=machine_differences(was.run, now.run),
             nodes=nodes,
             results=results or {},
@@ -62,17 +69,31 @@ def _previous(runs: Runs, run_id: str) -> str:
     return ids[-1]
 
 
-def _checked(ref: str, store: str | None, cleanup: ExitStack) -> Opened:
-    with blaming(ref):
-        opened = cleanup.enter_context(open_run(ref, store))
+class _Checked(NamedTuple):
+    """Little of a run is kept from its check, so that two large ones are never in memory at once."""
+
+    ref: str
+    digest: Digest
+    absences: dict[Digest, str | None]
+
+
+def _checked(ref: str, store: str | None) -> _Checked:
+    with blaming(ref), open_run(ref, store) as opened:
         run = RememberingRun(opened.reader, opened)
         if findings := list(check_records(run)):
             raise Refused(findings)
-    side = Opened(ref, run, cleanup.enter_context(TemporaryDirectory(prefix="evidence-")))
-    if run.has_nodes:
-        side.check([entry for entry in run.results if entry.node_id])
+        return _Checked(ref, run.digest, {digest: each.absence for digest, each in payloads(run).items()})
+
+
+def _opened(checked: _Checked, store: str | None, cleanup: ExitStack) -> Opened:
+    with blaming(checked.ref):
+        opened = cleanup.enter_context(open_run(checked.ref, store))
+        if opened.digest != checked.digest:
+            raise refuse("altered", MANIFEST, "changed while it was being read")
+    run = RememberingRun(opened.reader, opened)
     run.forget()
-    return side
+    scratch = cleanup.enter_context(TemporaryDirectory(prefix="evidence-"))
+    return Opened(checked.ref, run, checked.absences, scratch)
 
 
 def _side(run: Run) -> Side:
