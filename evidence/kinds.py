@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from evidence.errors import StepDefinitionError
-from evidence.lazy_paths import as_path
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from evidence.records.plan import Comparison
 
 PathText = str | os.PathLike[str]
@@ -32,7 +30,7 @@ class File:
 
     @property
     def path(self) -> Path:
-        return as_path(os.fspath(self))
+        return Path(self)
 
     @property
     def name(self) -> str:
@@ -91,11 +89,11 @@ class Reads(File):
 
     @property
     def r1(self) -> Path:
-        return as_path(self.paths[0])
+        return Path(self.paths[0])
 
     @property
     def r2(self) -> Path | None:
-        return as_path(self.paths[1]) if self.paired else None
+        return Path(self.paths[1]) if self.paired else None
 
     def __fspath__(self) -> str:
         if self.paired:

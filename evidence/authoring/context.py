@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evidence.errors import StepDefinitionError
-from evidence.lazy_paths import as_path
 
 if TYPE_CHECKING:
     from evidence.authoring.builder import Builder
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 building: Builder | None = None
 """Set while a pipeline function runs."""
 
-read_file: Callable[[str], bytes] = lambda path: as_path(path).read_bytes()  # noqa: E731
+read_file: Callable[[str], bytes] = lambda path: Path(path).read_bytes()  # noqa: E731
 """The loader replaces this, so as to keep the very bytes that the pipeline saw."""
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
+from pathlib import PurePath
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from evidence.definition.location import loaded_modules
 from evidence.definition.state import cells, is_users, state_of
 from evidence.errors import StepDefinitionError
-from evidence.lazy_paths import is_path
 
 if TYPE_CHECKING:
     from evidence.records.canonical import Digest
@@ -133,7 +133,7 @@ class _Surveyor:
             return b"c%r;" % (value,)
         if type(value) is bytes:
             return b"b" + sha256(value).digest()
-        if is_path(value):
+        if issubclass(type(value), PurePath):
             return self._text(b"p", str(value))
         if id(value) in self._done:
             return b"#" + self._done[id(value)][0]

@@ -67,12 +67,12 @@ def loading(project: Project, settings: Mapping[str, object]) -> Iterator[Callab
 
 def _loaded(project: Project, reader: ReaderProcess) -> Loaded:
     decoder = msgspec.msgpack.Decoder(Loaded | LoadFailure)  # slow to make, so before the wait
-    answer, status = reader.answer()
-    if status or not answer:
+    try:
+        reply: Loaded | LoadFailure = decoder.decode(reader.answer())
+    except msgspec.DecodeError:
         raise StepDefinitionError(
-            f"Python ended (status {status}) while it read {project.file}", "see its message above"
-        )
-    reply: Loaded | LoadFailure = decoder.decode(answer)
+            f"Python ended (status {reader.status()}) while it read {project.file}", "see its message above"
+        ) from None
     if isinstance(reply, LoadFailure):
         raise (StepDefinitionError if reply.is_definition else UsageError)(reply.problem, reply.fix)
     return reply

@@ -33,18 +33,20 @@ class ReaderProcess:
         except BrokenPipeError:
             pass  # its status will say why
 
-    def answer(self) -> tuple[bytes, int]:
-        """Its reply, and its exit status."""
+    def answer(self) -> bytes:
+        """Nothing, or a part, if the process ended before its time."""
         with open(self._reply, "rb", closefd=False) as pipe:
-            reply = pipe.read()
+            return pipe.read()
+
+    def status(self) -> int:
         pid, self._pid = self._pid, 0
-        return reply, os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
     def close(self) -> None:
         os.close(self._reply)
         if self._pid:
             os.kill(self._pid, _SIGKILL)
-            os.waitpid(self._pid, 0)
+            self.status()
 
 
 _started_ahead: list[ReaderProcess] = []

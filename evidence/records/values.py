@@ -12,9 +12,8 @@ A value is a JSON list that starts with its tag:
 
 import datetime
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path, PurePath
 from typing import Any
-
-from evidence.lazy_paths import as_path, is_path
 
 Value = list[Any]
 Arguments = list[tuple[str, Value]]
@@ -39,7 +38,7 @@ _PARSERS: dict[str, Callable[[Any], object]] = {
     "float": float,
     "str": str,
     "bytes": bytes.fromhex,
-    "path": as_path,
+    "path": Path,
     "date": datetime.date.fromisoformat,
     "datetime": datetime.datetime.fromisoformat,
 }
@@ -62,7 +61,7 @@ def tag(value: object, other: Callable[[object], Value] = _refuse, depth: int = 
         return ["set", sorted((tag(item, other, depth + 1) for item in value), key=repr)]
     if isinstance(value, Mapping):
         return ["dict", [[tag(k, other, depth + 1), tag(v, other, depth + 1)] for k, v in value.items()]]
-    if is_path(value):
+    if isinstance(value, PurePath):
         return ["path", value.as_posix()]
     return other(value)
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from evidence.errors import Refused
-from evidence.lazy_paths import as_path
 from evidence.loading.messages import Loaded
 from evidence.reading.run import Run
 from evidence.records.node import Entry
@@ -37,6 +37,6 @@ def leftovers(earlier: Iterable[Run], loaded: Loaded, results: Sequence[Entry]) 
 
 
 def _belongs(entry: Entry, places: set[str]) -> bool:
-    path = as_path(entry.path)
+    path = PurePosixPath(entry.path)
     owners = [path, *path.parents, *([path.with_suffix("")] if entry.role == "companion" else [])]
     return not places.isdisjoint(map(str, owners))

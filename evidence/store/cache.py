@@ -46,12 +46,15 @@ class Cache:
         return None if files is None else check_entry(key, files, self.executions.load)
 
     def check_ahead(self, keys: Sequence[Digest], stack: ExitStack) -> None:
-        """Until `stack` is closed, let other processes prepare the look-ups of these keys."""
-        if len(keys) >= _FEWEST_WORTH_A_PROCESS:
+        """Prepare the look-ups of these keys: a few now, many in other processes until `stack` closes."""
+        with suppress(OSError):
+            if len(keys) < _FEWEST_WORTH_A_PROCESS:
+                sound = {key: found for key in keys if isinstance(found := self._check_entry(key), Reusable)}
+                self._checked_ahead = lambda key: sound.pop(key, None)
+                return
             from evidence.store.lookahead import Lookahead  # a small run starts faster without it
 
-            with suppress(OSError):
-                self._checked_ahead = stack.enter_context(closing(Lookahead(keys, self._check_entry))).take
+            self._checked_ahead = stack.enter_context(closing(Lookahead(keys, self._check_entry))).take
 
     def put(self, folder: NodeFolder, entry: Reusable, scratch: str, *, replace: bool) -> None:
         """Publish an entry whose payloads and execution are already in place."""
