@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import msgspec
@@ -31,6 +32,8 @@ from evidence.store.memo import Memo
 from evidence.store.objects import Objects
 from evidence.toolchain.toolchain import Toolchain
 
+Waiting = Callable[[], AbstractContextManager[None]]
+
 
 class Equipment(NamedTuple):
     """What the benches of one process share."""
@@ -48,9 +51,11 @@ class Equipment(NamedTuple):
 class Bench:
     """A place to do jobs one after another."""
 
-    def __init__(self, site: Site, equipment: Equipment) -> None:
+    def __init__(self, site: Site, equipment: Equipment, waiting: Waiting = nullcontext) -> None:
+        """Each wait for a step's processes happens inside `waiting()`."""
         self._site = site
         self._equipment = equipment
+        self._waiting = waiting
         self._launcher = Launcher(equipment.stop, equipment.confine, fresh=equipment.fresh)
         self._workspace = Workspace(site.work)
         self._folder = self._workspace.root
@@ -130,10 +135,11 @@ class Bench:
         # Variables that are not ours may mean something to bash.
         adds_variables = definition.env or definition.secrets or definition.conda or definition.modules
         plain = None if adds_variables or not self._launcher.forks_bash(launch) else plain_command(command)
-        if plain and (ending := self._launcher.program(plain, launch)):
-            self._require(ending)
-        else:
-            self._run_in_bash(command, launch)
+        with self._waiting():
+            if plain and (ending := self._launcher.program(plain, launch)):
+                self._require(ending)
+            else:
+                self._run_in_bash(command, launch)
 
     def _run_in_bash(self, command: str, launch: Launch) -> None:
         script = watched(command)
@@ -157,7 +163,8 @@ class Bench:
             variables=variables,
         )
         write_new(f"{self._folder}/{REQUEST}", msgspec.msgpack.encode(request))
-        self._require(self._launcher.python(launch, self._site.code.root, job.notes.imports))
+        with self._waiting():
+            self._require(self._launcher.python(launch, self._site.code.root, job.notes.imports))
         try:
             with open(os.open(f"{self._folder}/{REPORT}", os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
                 return msgspec.msgpack.decode(file.read(), type=StepReport)

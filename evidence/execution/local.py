@@ -3,11 +3,12 @@
 import os
 import threading
 from collections.abc import Collection
-from contextlib import closing
-from queue import SimpleQueue
+from contextlib import closing, suppress
+from queue import Empty, SimpleQueue
 
 from evidence.execution.bench import Bench, Equipment
 from evidence.execution.job import Job, Outcome, Site
+from evidence.execution.turns import LONGEST_TURN_SECONDS, Turns
 
 
 class LocalExecutor:
@@ -20,6 +21,7 @@ class LocalExecutor:
         self._free_cores = cores
         self._free_memory = memory_mb or _memory_mb()
         self._running = 0
+        self._turns = Turns()
         self._threads: list[threading.Thread] = []
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._ended: SimpleQueue[tuple[Job, Outcome] | BaseException] = SimpleQueue()
@@ -39,7 +41,8 @@ class LocalExecutor:
         return []  # it takes only what it can begin at once
 
     def collect(self) -> list[tuple[Job, Outcome]]:
-        ended = self._ended.get()
+        with self._turns.given_up():
+            ended = self._ended.get()
         if isinstance(ended, BaseException):
             raise ended
         self._account(ended[0], -1)
@@ -53,12 +56,19 @@ class LocalExecutor:
 
     def _work(self) -> None:
         try:
-            with closing(Bench(self._site, self._equipment)) as bench:
-                while job := self._jobs.get():
+            with closing(Bench(self._site, self._equipment, self._turns.given_up)) as bench:
+                while job := self._next_job(bench):
                     self._ended.put((job, bench.attempt(job)))
-                    bench.clear()
         except BaseException as error:  # or the run would wait for this thread forever
             self._ended.put(error)
+
+    def _next_job(self, bench: Bench) -> Job | None:
+        """A bench is cleared as its next job begins or, if none comes at once, meanwhile."""
+        with self._turns.given_up():
+            with suppress(Empty):
+                return self._jobs.get(timeout=LONGEST_TURN_SECONDS)
+            bench.clear()
+            return self._jobs.get()
 
     def close(self) -> None:
         if self._running:

@@ -15,6 +15,7 @@ _IGNORED_BY_PYTHON = (13, 25)
 
 def main() -> None:
     bench, variables = os.getcwdb(), {**os.environb, b"SHLVL": b"0"}
+    programs: dict[bytes, bytes] = {}
     for request in sys.stdin.buffer:
         folder, *fields = request[:-1].split(b"\0")
         streams = [(os.POSIX_SPAWN_OPEN, n, fields[n], flags, 0o666) for n, flags in enumerate(_FLAGS)]
@@ -22,8 +23,9 @@ def main() -> None:
         variables[b"PWD"] = bench + b"/" + folder
         try:
             os.chdir(variables[b"PWD"])
-            pid = os.posix_spawnp(
-                words[0], words, variables, file_actions=streams, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON
+            program = programs.get(words[0]) or programs.setdefault(words[0], _on_path(words[0]))
+            pid = os.posix_spawn(
+                program, words, variables, file_actions=streams, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON
             )
         except OSError:
             os.write(1, b"0\n")
@@ -31,6 +33,13 @@ def main() -> None:
         os.write(1, b"%d\n" % pid)
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         os.write(1, b"%d\n" % (status if status >= 0 else 128 - status))
+
+
+def _on_path(name: bytes) -> bytes:
+    for folder in os.environb.get(b"PATH", b"").split(b":"):
+        if os.path.isfile(path := os.path.join(folder, name)) and os.access(path, os.X_OK):
+            return path
+    raise FileNotFoundError
 
 
 if __name__ == "__main__":
