@@ -16,8 +16,12 @@ def start() -> None:
         from evidence.loading.reader_process import start_ahead
 
         start_ahead()
+    import signal
+
     from evidence_cli.main import main
 
+    if os.name == "posix":  # whoever started this may have ignored it, which would lose every exit status
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for what the locale cannot spell, as on stderr
 

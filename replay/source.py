@@ -90,10 +90,10 @@ class _Outlined(RememberingRun):
 
 
 def open_source(ref: str | None, options: ReplayOptions, stack: ExitStack) -> tuple[Run, Source]:
-    archive = None if options.from_dirs or options.sandbox is False else _archive_digest(ref)
     opened = stack.enter_context(open_run(ref, options.store, options.from_dirs))
     place, manifest = place_of(opened), opened.manifest
     folder = place.folder if isinstance(place, FolderReader) else None
+    archive = None if options.from_dirs or options.sandbox is False else _archive_digest(ref)
     identity = opened.id, opened.digest, manifest.graph_fingerprint, manifest.status
     source = Source(ref, folder, options.from_dirs, *identity, archive)
     return (RememberingRun if folder else _Outlined)(opened.reader, opened), source

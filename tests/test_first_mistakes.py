@@ -103,3 +103,9 @@ def test_a_pipeline_is_not_left_being_read_when_its_store_is_refused(project):
     project.pipeline("import time\ntime.sleep(600)")
     project.write("store", "")
     assert "is a file" in project.cli("run", "--store", "store", code=2).stderr
+
+
+def test_a_plan_that_cannot_be_recorded_says_where(project):
+    project.write("a.txt", "a")
+    project.pipeline('@ev.pipeline\ndef main():\n    return {"a" * 5000: File("a.txt")}')
+    assert "plan.results" in project.cli("run", code=2).stderr

@@ -132,9 +132,8 @@ class Bench:
         return listening_variables(self._folder, job.variables) if is_observed and may_interpret else {}
 
     def _run(self, command: str, definition: Definition, launch: Launch) -> None:
-        # Variables that are not ours may mean something to bash.
-        adds_variables = definition.env or definition.secrets or definition.conda or definition.modules
-        plain = None if adds_variables or not self._launcher.forks_bash(launch) else plain_command(command)
+        is_spared = _can_do_without_bash(definition) and self._launcher.forks_bash(launch)
+        plain = plain_command(command) if is_spared else None
         with self._waiting():
             if plain and (ending := self._launcher.program(plain, launch)):
                 self._require(ending)
@@ -199,6 +198,12 @@ class Bench:
     def close(self) -> None:
         self._launcher.close()
         self._workspace.close()
+
+
+def _can_do_without_bash(definition: Definition) -> bool:
+    """Not with variables that may mean something to it, nor after Python, which may have made named pipes."""
+    adds_variables = definition.env or definition.secrets or definition.conda or definition.modules
+    return definition.template is not None and not adds_variables
 
 
 def _prepare_folder(job: Job, folder: str) -> None:

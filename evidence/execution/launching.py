@@ -70,8 +70,7 @@ class Launcher:
 
     def program(self, command: PlainCommand, launch: Launch) -> Ending | None:
         """Where bash would be forked, start its one program instead. None if that takes bash after all."""
-        stdout, stderr = (f"../{name}" for name in LOGS)
-        streams = command.stdin or os.devnull, command.stdout or stdout, stderr
+        streams = command.stdin or os.devnull, command.stdout or "", *(f"../{name}" for name in LOGS)
         ending = self._forked(_PROGRAM_SERVER, launch, *streams, *command.words)
         return None if ending is _DECLINED else ending
 

@@ -1,11 +1,13 @@
 """The executor that uses this machine's cores."""
 
 import os
+import signal
 import threading
 from collections.abc import Collection
 from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 
+from evidence.errors import UsageError
 from evidence.execution.bench import Bench, Equipment
 from evidence.execution.job import Job, Outcome, Site
 from evidence.execution.turns import LONGEST_TURN_SECONDS, Turns
@@ -15,6 +17,11 @@ class LocalExecutor:
     """Threads that each mind one step's processes; hashing and waiting both leave Python's lock free."""
 
     def __init__(self, site: Site, equipment: Equipment, cores: int, memory_mb: int | None = None) -> None:
+        if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
+            raise UsageError(
+                "this program ignores SIGCHLD, so a step's exit status would be lost",
+                "call signal.signal(signal.SIGCHLD, signal.SIG_DFL) first",
+            )
         self.width = cores
         self._site = site
         self._equipment = equipment

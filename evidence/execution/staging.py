@@ -81,10 +81,10 @@ def _copy(feed: Feed, folder: str, memo: Memo, mtime_ns: int) -> None:
         copy = os.open(f"{folder}/{feed.entry.path}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
             left = feed.entry.size + 1  # one more, or a file that has grown would pass
-            while chunk := os.read(source, min(CHUNK, left)):
+            while chunk := os.read(source, wanted := min(CHUNK, left)):
                 digest.update(chunk)
                 write_all(copy, chunk)
-                if (left := left - len(chunk)) <= 1:
+                if (left := left - len(chunk)) == 1 and len(chunk) < wanted:
                     break
             os.utime(copy, ns=(mtime_ns, mtime_ns))  # or `make` would go by the order of copying
         finally:

@@ -1,14 +1,15 @@
 """A parent that starts one program for each step, with no shell between. It speaks `execution.servers`.
 
-A request is the folder, the files for the three standard streams, and the words, parted by zero bytes. It
-answers 0 if it cannot start the program. It is run as a script without `site`, so that it is up in no time.
+A request has these, parted by zero bytes: the folder, the file to read, the file to write or nothing, the two
+logs, and the words. It answers 0 if it cannot start the program. It is run as a script without `site`, so
+that it is up in no time.
 """
 
 import os
 import sys
 
-_WRITE = os.O_WRONLY | os.O_CREAT
-_FLAGS = (os.O_RDONLY, _WRITE | os.O_TRUNC, _WRITE | os.O_APPEND)
+_REPLACE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 _IGNORED_BY_PYTHON = (13, 25)
 """SIGPIPE and SIGXFSZ. The module that names them would double the time to start."""
 
@@ -17,9 +18,12 @@ def main() -> None:
     bench, variables = os.getcwdb(), {**os.environb, b"SHLVL": b"0"}
     programs: dict[bytes, bytes] = {}
     for request in sys.stdin.buffer:
-        folder, *fields = request[:-1].split(b"\0")
-        streams = [(os.POSIX_SPAWN_OPEN, n, fields[n], flags, 0o666) for n, flags in enumerate(_FLAGS)]
-        words = fields[len(streams) :]
+        folder, stdin, stdout, stdout_log, stderr_log, *words = request[:-1].split(b"\0")
+        streams = [
+            (os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0),
+            (os.POSIX_SPAWN_OPEN, 1, stdout or stdout_log, _REPLACE if stdout else _APPEND, 0o666),
+            (os.POSIX_SPAWN_OPEN, 2, stderr_log, _APPEND, 0o666),
+        ]
         variables[b"PWD"] = bench + b"/" + folder
         try:
             os.chdir(variables[b"PWD"])

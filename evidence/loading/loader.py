@@ -69,6 +69,8 @@ def _loaded(project: Project, reader: ReaderProcess) -> Loaded:
     decoder = msgspec.msgpack.Decoder(Loaded | LoadFailure)  # slow to make, so before the wait
     try:
         reply: Loaded | LoadFailure = decoder.decode(reader.answer())
+    except msgspec.ValidationError as error:
+        raise StepDefinitionError(f"{project.file} cannot be recorded: {error}", "mend it there") from None
     except msgspec.DecodeError:
         raise StepDefinitionError(
             f"Python ended (status {reader.status()}) while it read {project.file}", "see its message above"

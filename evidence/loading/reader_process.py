@@ -3,9 +3,8 @@
 import os
 import sys
 
+from evidence.children import end_child
 from evidence.loading.variables import host_variables
-
-_SIGKILL = 9
 
 
 def python_command(module: str, *arguments: str) -> list[str]:
@@ -45,8 +44,7 @@ class ReaderProcess:
     def close(self) -> None:
         os.close(self._reply)
         if self._pid:
-            os.kill(self._pid, _SIGKILL)
-            self.status()
+            end_child(self._pid)
 
 
 _started_ahead: list[ReaderProcess] = []

@@ -128,10 +128,10 @@ def is_well_formed(value: object, depth: int = 0) -> bool:
     if depth > 2 * DEEPEST_VALUE:
         return False
     match value:
-        case ["none"] | ["bool", bool()] | ["source", str()] | ["output" | "gather", str(), str()]:
+        case ["input", str(), [str()] | [str(), str()], str()] | ["output" | "gather", str(), str()]:
             return True
-        case ["input", str(), list(paths), str()]:
-            return 1 <= len(paths) <= 2 and all(isinstance(path, str) for path in paths)
+        case ["source", str()] | ["none"] | ["bool", bool()]:
+            return True
         case ["choice", condition, then, otherwise]:
             return all(is_well_formed(part, depth + 1) for part in (condition, then, otherwise))
         case ["list" | "tuple" | "set", list(items)]:

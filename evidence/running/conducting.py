@@ -84,12 +84,13 @@ def _run(
     results = result_entries(prepared.loaded.plan.results, walk.resolve)
 
     course = Course(run_id, started, status, nodes, scheduler.decisions, results)
-    if last := current_run(premises, course):
+    if last := current_run(premises, course, prepared.store):
         filed = _Filed(last.id, last.digest, is_current=True)
     else:
         drafted = draft(prepared, options, premises, course)
         if not options.slurm:
-            venue.close()  # or what the last steps left here would be flushed to the disk with the run
+            with stop.on_signals():  # every step has ended, so Ctrl-C must no longer cost the manifest
+                venue.close()  # or what the last steps left here would be flushed to the disk with the run
         filed = _write(drafted, course, scheduler.links, prepared.store)
     notify(_deliver(prepared, options, course, filed))
     return RunReport(

@@ -14,7 +14,8 @@ from evidence.records.node import Entry, index_of
 from evidence.records.plan import GraphFile, PlanFile
 from evidence.records.run import Manifest, NodeSummary, RunStatus
 from evidence.running.options import RunOptions
-from evidence.running.wholeness import is_whole
+from evidence.running.wholeness import is_consistent, is_intact
+from evidence.store.store import Store
 
 _EVIDENCE_OF = attrgetter("trace", "key", "node_fingerprint", "dropped")
 
@@ -41,8 +42,8 @@ class Premises(NamedTuple):
 
     planner: Digest
     files: dict[str, bytes]
-    precedent: Run | None
-    """The last run, if it succeeded with this very plan and these sources, and still checks out."""
+    last_alike: Run | None
+    """The last run, if it succeeded with this very plan and these sources, and its files are intact."""
 
 
 def premises_of(prepared: Prepared) -> Premises:
@@ -53,14 +54,15 @@ def premises_of(prepared: Prepared) -> Premises:
     )
     files = {layout.SOURCES: encode(index_of(prepared.sources.index())), layout.PLAN: encode(plan_file)}
     last = store.runs.latest
-    stands = last and last.manifest.status == "succeeded" and _holds(last, files) and is_whole(last, store)
+    stands = last and last.manifest.status == "succeeded" and _holds(last, files) and is_intact(last, store)
     return Premises(planner, files, last if stands else None)
 
 
-def current_run(premises: Premises, course: Course) -> Run | None:
+def current_run(premises: Premises, course: Course, store: Store) -> Run | None:
     """The last run, if it already says all that this one would."""
-    last = premises.precedent
-    return last if last and _holds(last, _results(course)) and _went_the_same(last, course) else None
+    last = premises.last_alike
+    is_same = last and _holds(last, _results(course)) and _went_the_same(last, course)
+    return last if last and is_same and is_consistent(last, store) else None
 
 
 def _results(course: Course) -> dict[str, bytes]:

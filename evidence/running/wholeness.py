@@ -10,7 +10,7 @@ from evidence.version import VERSION
 _AGREE = "agree"
 
 
-def is_whole(last: Run, store: Store) -> bool:
+def is_intact(last: Run, store: Store) -> bool:
     """Of the run that leads to the nodes' folders. Those are checked by the cache, as each is reused."""
     traces = {name: node.trace for name, node in last.manifest.nodes.items() if node.trace}
     try:
@@ -20,8 +20,11 @@ def is_whole(last: Run, store: Store) -> bool:
         last.replays()
     except Refused:
         return False
-    if not store.runs.is_linked(last.id, traces) or store.runs.has_strays(last.id, traces):
-        return False
+    return store.runs.is_linked(last.id, traces) and not store.runs.has_strays(last.id, traces)
+
+
+def is_consistent(last: Run, store: Store) -> bool:
+    """The answer is remembered, so ask only once the run and its nodes' folders are known to be intact."""
     return store.memo.fact(_agreement(last.digest), lambda: _verdict(last)) == _AGREE
 
 

@@ -6,11 +6,12 @@ a program that has threads.
 
 import gc
 import os
-import signal
 import warnings
 from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import NoReturn
+
+from evidence.children import end_child
 
 
 class Idlers:
@@ -25,10 +26,7 @@ class Idlers:
     def close(self) -> None:
         """End them, wherever they have got to."""
         while self._ids:
-            with suppress(ChildProcessError):  # in a program that reaps all its children itself
-                if not os.waitpid(idler := self._ids.pop(), os.WNOHANG)[0]:
-                    os.kill(idler, signal.SIGKILL)
-                    os.waitpid(idler, 0)
+            end_child(self._ids.pop())
 
 
 def _idle(work: Callable[[], object], descriptors: Container[int]) -> NoReturn:

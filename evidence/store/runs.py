@@ -122,7 +122,7 @@ class Runs:
             parent, _, name = member.rpartition("/")
             expected.setdefault(parent, set()).add(name)
             expected[""].add(parent)
-        strays = (set(os.listdir(f"{folder}/{parent}")) - names for parent, names in expected.items())
+        strays = (set(names_in(f"{folder}/{parent}")) - names for parent, names in expected.items())
         return any(not name.startswith(LITTER) for names in strays for name in names)
 
     def finish(self, run_id: str, files: Mapping[str, bytes], manifest: bytes) -> None:

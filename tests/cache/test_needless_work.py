@@ -200,3 +200,19 @@ def test_a_run_is_current_on_a_host_that_remembers_nothing_of_it(pair):
 def test_a_moved_project_is_still_current(pair):
     pair.root = shutil.move(pair.root, pair.root.parent / "elsewhere")
     assert pair.run()["current"]
+
+
+def test_a_run_whose_nodes_a_shared_cache_gives_back_is_still_current(pair, tmp_path):
+    shared = ["--cache-dir", tmp_path / "shared"]
+    pair.run(*shared)
+    for folder in ("executions", "memo"):
+        shutil.rmtree(pair.store / folder)
+    assert pair.run(*shared)["current"]
+
+
+def test_a_run_without_nodes_that_has_lost_its_empty_folder_is_no_obstacle(project):
+    project.write("a.txt", "a")
+    project.pipeline('@ev.pipeline\ndef main():\n    return {"a": File("a.txt")}')
+    project.run()
+    (project.latest_run / "nodes").rmdir()
+    assert project.run()["status"] == "succeeded"

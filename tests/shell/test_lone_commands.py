@@ -140,6 +140,26 @@ def test_a_program_fails_in_the_same_way_without_bash(project, command):
     assert plain == in_bash
 
 
+def test_a_plain_command_adds_to_what_its_step_printed_and_can_time_out_on_a_pipe(project):
+    project.pipeline("""
+        import os
+
+        @ev.step(timeout=2)
+        def step(stdin: str) -> File:
+            print("chosen")
+            os.mkfifo("pipe")
+            open("file", "w").close()
+            return ev.sh("tee {out} < {stdin}")
+
+        @ev.pipeline
+        def main(stdin: str = "file"):
+            step(stdin)
+    """)
+    project.run()
+    assert (project.latest_run / "nodes/step/stdout.log").read_text() == "chosen\n"
+    assert "timeout" in project.run("--set", "stdin=pipe", code=1)["failures"][0]["message"]
+
+
 def test_a_variable_that_steers_bash_still_does(project):
     project.env["BASH_ENV"] = str(project.write("../startup.sh", "export GREETING=hello\n"))
     project.pipeline("""
