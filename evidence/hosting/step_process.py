@@ -30,12 +30,14 @@ from evidence.store.files import write_new
 
 REQUEST = "../request"
 REPORT = "../report"
+_decode_request = msgspec.msgpack.Decoder(StepRequest).decode
+"""Made on import, so that a warm parent does it once for all its forks."""
 
 
 def run_step(importer: ProjectImporter | None = None) -> int:
     """Run the request beside the current folder, and give the exit status. The process must end after it."""
     with open(REQUEST, "rb") as file:
-        request = msgspec.msgpack.decode(file.read(), type=StepRequest)
+        request = _decode_request(file.read())
     report_path = os.path.abspath(REPORT)
     try:
         report = _perform(request, importer or ProjectImporter(request.code.root))

@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from evidence.hosting.importer import ProjectImporter
 from evidence.hosting.step_process import run_step
+from evidence.privacy import path_masker
 from evidence.records.node import LOGS
 
 
@@ -40,6 +41,7 @@ def warm_up(root: str, modules: list[str]) -> ProjectImporter:
         if file.endswith(".py"):
             with suppress(OSError, SyntaxError):
                 importer.compile(f"{root}/{file}")
+    path_masker(root).text(root)  # or each step would load the user database, and compile patterns, anew
     gc.freeze()  # so that a child's collections do not touch, and thereby copy, the parent's pages
     return importer
 

@@ -33,7 +33,7 @@ class Hashed(Record, frozen=True):
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
-def digest_of(data: bytes) -> Digest:
+def digest_of(data: bytes | memoryview) -> Digest:
     return sha256(data).hexdigest()
 
 

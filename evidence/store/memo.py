@@ -125,7 +125,7 @@ def _load(file: str) -> dict[bytes, str]:
         data = read_if_present(file) or b""
     except OSError:
         return {}
-    checksum, body = data[:64], data[64:]
+    checksum, body = data[:64], memoryview(data)[64:]
     with suppress(msgspec.DecodeError):
         return (
             msgspec.msgpack.decode(body, type=dict[bytes, str])
