@@ -64,7 +64,7 @@ class RememberingRun(Run):
         return known[trace.node_id]
 
     def _compact_entry(self, entry: Entry) -> Entry:
-        """There may be millions, and this is twice as quick as `_compact`."""
+        """There may be millions, so the fields are spelled out, not tested one by one as in `_compact`."""
         one_copy = self._texts.setdefault
         path, role, sha256, size, kind, media, port, node, fingerprint, origin, executable = astuple(entry)
         return Entry(

@@ -134,7 +134,7 @@ def _indexed_files(index: tar.TarIndex, frames: zstd.Frames) -> Iterator[tuple[s
         top.below(f"{index.top}/{member.name}")
         if not end <= member.offset <= frames.size - member.size:
             raise refuse("malformed", member.name, "overlaps another member, or the end of the archive")
-        end = member.offset + member.size
+        end = _end_of(member)
         yield member.name, member.size, member.offset
 
 
