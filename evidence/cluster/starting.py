@@ -6,6 +6,7 @@ from typing import NamedTuple
 from evidence.cluster.settings import Slurm
 from evidence.errors import UsageError
 from evidence.execution.bench import Equipment
+from evidence.execution.committing import Committer
 from evidence.execution.executors import Executor
 from evidence.execution.job import Job, Site
 from evidence.execution.local import LocalExecutor
@@ -39,10 +40,16 @@ class Cluster(NamedTuple):
     notify: Callable[[str], None] = lambda text: None
 
 
-def start_executor(site: Site, equipment: Equipment, jobs: int | None, cluster: Cluster | None) -> Executor:
-    """`jobs` counts cores here, and SLURM jobs on a cluster."""
+def start_executor(
+    site: Site,
+    equipment: Equipment,
+    jobs: int | None,
+    cluster: Cluster | None,
+    committer: Committer | None = None,
+) -> Executor:
+    """`jobs` counts cores here, and SLURM jobs on a cluster. With `committer`, nodes may come back filed."""
     if cluster is None:
-        return LocalExecutor(site, equipment, jobs or cores())
+        return LocalExecutor(site, equipment, jobs or cores(), committer)
     try:
         from evidence.cluster.executor import SlurmExecutor
     except ModuleNotFoundError as error:

@@ -10,7 +10,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import NamedTuple, NoReturn
 
 from msgspec.structs import replace
@@ -160,9 +160,8 @@ class _Worker:
 
     def _file(self, job: Job, outcome: Outcome) -> None:
         """Make the cache entry now, so that it is there whatever becomes of the submitter."""
-        if self._committer and not outcome.failure and job.step.behaviour.cache:
-            with suppress(OSError):  # the submitter will try too, and can say what is wrong
-                self._committer.executed(job, outcome)
+        if self._committer and job.step.behaviour.cache:
+            self._committer.ahead(job, outcome)  # so does the submitter, which may not see these files yet
 
 
 def _require_sandbox(confine: probe.Confine, variables: Mapping[str, str]) -> None:

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import msgspec
@@ -32,8 +31,6 @@ from evidence.store.memo import Memo
 from evidence.store.objects import Objects
 from evidence.toolchain.toolchain import Toolchain
 
-Waiting = Callable[[], AbstractContextManager[None]]
-
 
 class Equipment(NamedTuple):
     """What the benches of one process share."""
@@ -51,12 +48,11 @@ class Equipment(NamedTuple):
 class Bench:
     """A place to do jobs one after another."""
 
-    def __init__(self, site: Site, equipment: Equipment, waiting: Waiting = nullcontext) -> None:
-        """Each wait for a step's processes happens inside `waiting()`."""
+    def __init__(self, site: Site, equipment: Equipment, *, is_alone: bool = False) -> None:
+        """`is_alone`: this process has a session of its own, and no other work."""
         self._site = site
         self._equipment = equipment
-        self._waiting = waiting
-        self._launcher = Launcher(equipment.stop, equipment.confine, fresh=equipment.fresh)
+        self._launcher = Launcher(equipment.stop, equipment.confine, fresh=equipment.fresh, is_alone=is_alone)
         self._workspace = Workspace(site.work)
         self._folder = self._workspace.root
         self._maskers: dict[tuple[str, ...], Masker] = {}
@@ -134,11 +130,10 @@ class Bench:
     def _run(self, command: str, definition: Definition, launch: Launch) -> None:
         is_spared = _can_do_without_bash(definition) and self._launcher.forks_bash(launch)
         plain = plain_command(command) if is_spared else None
-        with self._waiting():
-            if plain and (ending := self._launcher.program(plain, launch)):
-                self._require(ending)
-            else:
-                self._run_in_bash(command, launch)
+        if plain and (ending := self._launcher.program(plain, launch)):
+            self._require(ending)
+        else:
+            self._run_in_bash(command, launch)
 
     def _run_in_bash(self, command: str, launch: Launch) -> None:
         script = watched(command)
@@ -162,8 +157,7 @@ class Bench:
             variables=variables,
         )
         write_new(f"{self._folder}/{REQUEST}", msgspec.msgpack.encode(request))
-        with self._waiting():
-            self._require(self._launcher.python(launch, self._site.code.root, job.notes.imports))
+        self._require(self._launcher.python(launch, self._site.code.root, job.notes.imports))
         try:
             with open(os.open(f"{self._folder}/{REPORT}", os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
                 return msgspec.msgpack.decode(file.read(), type=StepReport)

@@ -1,6 +1,9 @@
 """Puts a node's evidence in the store, in an order that a crash cannot make a lie of."""
 
+from contextlib import suppress
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from evidence.errors import EvidenceError
 from evidence.execution.job import Job, Outcome
@@ -17,10 +20,10 @@ class Committer(NamedTuple):
     scratch: Scratch
     run_id: str
 
-    def executed(self, job: Job, outcome: Outcome) -> Reusable:
+    def executed(self, job: Job, outcome: Outcome) -> Digest:
         """The payloads are in place; next comes the node's folder, and last the entry that names it."""
         assert job.filing
-        identity, dropped = job.filing.identity, job.filing.is_dropped and not outcome.failure
+        identity = job.filing.identity
         trace = Trace(
             schema="evidence-trace/1",
             node_id=job.node_id,
@@ -39,13 +42,20 @@ class Committer(NamedTuple):
         inputs = [feed.entry for feed in job.feeds]
         indexes = {INPUTS: encode(index_of(inputs)), OUTPUTS: encode(index_of(outcome.outputs))}
         folder = seal(trace, indexes | outcome.logs)
-        made = reusable(folder, outcome.outputs, dropped)
         self.store.executions.put(folder, self.scratch.store)
         if not outcome.failure and identity.execution.behaviour.cache:
-            # A cluster's worker may have made an entry that knows nothing of the earlier attempts.
+            # A worker may have made an entry that knows nothing of the earlier attempts.
             replaces = job.filing.replaces or len(outcome.attempts) > 1
+            made = reusable(folder, outcome.outputs, job.filing.is_dropped)
             self.store.publish(folder, made, self.scratch, replace=replaces)
-        return made
+        return folder.digest
+
+    def ahead(self, job: Job, outcome: Outcome) -> Outcome:
+        """For a worker: file a success before the run hears of it, and say so in the outcome."""
+        if not outcome.failure:
+            with suppress(OSError):  # the run will try too, and can say what is wrong
+                return replace(outcome, filed=self.executed(job, outcome))
+        return outcome
 
     def recall(self, summary: NodeSummary) -> Reusable | None:
         """What this run made earlier, whether or not the cache took it."""

@@ -69,4 +69,4 @@ def _after(earlier: Outcome, latest: Outcome) -> Outcome:
     """The logs of failed attempts are kept too, as `attempt-1.stderr.log` and so on."""
     prefix = f"attempt-{len(earlier.attempts)}."
     logs = {name if name.startswith("attempt-") else prefix + name: log for name, log in earlier.logs.items()}
-    return replace(latest, attempts=earlier.attempts + latest.attempts, logs=logs | latest.logs)
+    return replace(latest, attempts=earlier.attempts + latest.attempts, logs=logs | latest.logs, filed=None)

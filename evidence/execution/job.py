@@ -71,6 +71,8 @@ class Outcome(Record, frozen=True, kw_only=True):
     """Another attempt could not help."""
     is_mishap: bool = False
     """The failure is the cluster's, and says nothing of the step."""
+    filed: Digest | None = None
+    """The digest of the node's folder, if a worker has put this very outcome in the store."""
 
     @property
     def failure(self) -> str | None:

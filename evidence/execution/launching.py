@@ -9,18 +9,15 @@ from functools import cache
 from typing import NamedTuple, Protocol
 
 from evidence.errors import UsageError
-from evidence.execution.servers import BASH_SERVER, COMMAND_FILE, SHELL_FLAGS, Server
+from evidence.execution import program_server
+from evidence.execution.servers import BASH_SERVER, COMMAND_FILE, SHELL_FLAGS, OwnPrograms, Server, has_pidfd
 from evidence.execution.supervision import Ending, Stop, supervise
 from evidence.loading.reader_process import python_command
 from evidence.records.node import LOGS
 from evidence.shell.lone_commands import PlainCommand
 
 _MOST_SERVERS = 6
-_PROGRAM_SERVER = [
-    sys.executable,
-    "-IS",
-    f"{os.path.dirname(os.path.dirname(__file__))}/hosting/program_server.py",
-]
+_PROGRAM_SERVER = [sys.executable, "-IS", program_server.__file__]
 _DECLINED = Ending(None, "it could not be started")
 
 
@@ -55,11 +52,12 @@ Confine = Callable[[Stop], Enclosure]
 class Launcher:
     """Serves one bench, one step at a time."""
 
-    def __init__(self, stop: Stop, confine: Confine | None, *, fresh: bool) -> None:
+    def __init__(self, stop: Stop, confine: Confine | None, *, fresh: bool, is_alone: bool) -> None:
         self._stop = stop
         self._enclosure = confine(stop) if confine else None
         self._fresh = fresh
-        self._servers: dict[tuple[object, ...], Server] = {}
+        self._starts_programs = is_alone and has_pidfd()
+        self._servers: dict[tuple[object, ...], Server | OwnPrograms] = {}
 
     def can_bind(self) -> bool:
         return self._enclosure is not None or _bubblewrap_works()
@@ -92,7 +90,7 @@ class Launcher:
 
     def _forked(self, command: list[str], launch: Launch, *details: str) -> Ending:
         key = (*command, *launch.variables.items())
-        server = self._servers.pop(key, None) or Server(command, launch.variables, launch.bench)
+        server = self._servers.pop(key, None) or self._new_server(command, launch)
         try:
             group = server.start(os.path.basename(launch.folder), *details)
             return supervise(group, server.wait, launch.deadline, self._stop) if group else _DECLINED
@@ -103,6 +101,11 @@ class Launcher:
                 server.close()
             if len(self._servers) > _MOST_SERVERS:
                 self._servers.pop(next(iter(self._servers))).close()
+
+    def _new_server(self, command: list[str], launch: Launch) -> Server | OwnPrograms:
+        if command is _PROGRAM_SERVER and self._starts_programs:
+            return OwnPrograms(launch.variables, launch.bench)
+        return Server(command, launch.variables, launch.bench)
 
     def _afresh(self, command: list[str], launch: Launch) -> Ending:
         if self._enclosure:

@@ -6,17 +6,34 @@ import threading
 from collections.abc import Collection
 from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
 
 from evidence.errors import UsageError
 from evidence.execution.bench import Bench, Equipment
+from evidence.execution.committing import Committer
+from evidence.execution.delegation import FEWEST_PER_DEPUTY, Delegation
 from evidence.execution.job import Job, Outcome, Site
-from evidence.execution.turns import LONGEST_TURN_SECONDS, Turns
+from evidence.execution.servers import has_pidfd
+from evidence.store.spreading import cores as usable_cores
+
+if TYPE_CHECKING:
+    from evidence.execution.deputies import Deputies
+
+_SECONDS_BEFORE_CLEARING = 0.002
+_DEPUTIES_ON_ANY_MACHINE = 8
+"""More than this, and than there are cores, would cost memory and gain nothing."""
 
 
 class LocalExecutor:
-    """Threads that each mind one step's processes; hashing and waiting both leave Python's lock free."""
+    """Threads that each mind one step's processes; hashing and waiting both leave Python's lock free.
 
-    def __init__(self, site: Site, equipment: Equipment, cores: int, memory_mb: int | None = None) -> None:
+    Slight jobs are mostly Python's work. Once a run has had many, they go to one deputy for each core.
+    """
+
+    def __init__(
+        self, site: Site, equipment: Equipment, cores: int, committer: Committer | None = None
+    ) -> None:
+        """Deputies file what they do, so there are none without a committer."""
         if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
             raise UsageError(
                 "this program ignores SIGCHLD, so a step's exit status would be lost",
@@ -26,34 +43,68 @@ class LocalExecutor:
         self._site = site
         self._equipment = equipment
         self._free_cores = cores
-        self._free_memory = memory_mb or _memory_mb()
+        self._free_memory = _memory_mb()
         self._running = 0
-        self._turns = Turns()
         self._threads: list[threading.Thread] = []
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._ended: SimpleQueue[tuple[Job, Outcome] | BaseException] = SimpleQueue()
+        self._committer = committer
+        self._delegation = Delegation()
+        self._deputies: Deputies | None = None
 
     def has_room(self, job: Job) -> bool:
         cores, memory = _request(job)
-        return not self._running or (cores <= self._free_cores and memory <= self._free_memory)
+        if not self._running or (cores <= self._free_cores and memory <= self._free_memory):
+            return True
+        return self._delegated() >= self.width and self._is_for_deputies(job)  # it can only queue
 
     def submit(self, job: Job) -> None:
         self._account(job, +1)
-        if len(self._threads) < self._running:
+        if self._deputies and self._is_for_deputies(job):
+            self._deputies.submit(job)
+            return
+        if len(self._threads) < self._running - self._delegated():
             self._threads.append(threading.Thread(target=self._work, daemon=True))
             self._threads[-1].start()
         self._jobs.put(job)
 
     def withdraw(self, node_ids: Collection[str]) -> list[Job]:
-        return []  # it takes only what it can begin at once
+        jobs = self._deputies.withdraw(node_ids) if self._deputies else []
+        for job in jobs:
+            self._account(job, -1)
+        return jobs
 
     def collect(self) -> list[tuple[Job, Outcome]]:
-        with self._turns.given_up():
-            ended = self._ended.get()
+        ended = self._wait()
+        for job, outcome in ended:
+            self._account(job, -1)
+            self._delegation.note(job, outcome)
+        if self._committer and self._delegation.slight_attempts >= FEWEST_PER_DEPUTY * self.width:
+            self._hire(self._committer)
+            self._committer = None
+        return ended
+
+    def _wait(self) -> list[tuple[Job, Outcome]]:
+        while self._deputies and self._deputies.jobs and self._ended.empty():
+            if (reported := self._deputies.collect()) or self._equipment.stop.signal:
+                return reported
+        ended = self._ended.get()
         if isinstance(ended, BaseException):
             raise ended
-        self._account(ended[0], -1)
         return [ended]
+
+    def _hire(self, committer: Committer) -> None:
+        from evidence.execution.deputies import Deputies  # a small run starts faster without it
+
+        if self.width <= max(usable_cores(), _DEPUTIES_ON_ANY_MACHINE) and has_pidfd():
+            with suppress(OSError):  # the threads go on
+                self._deputies = Deputies(self.width, self._site, self._equipment, committer)
+
+    def _is_for_deputies(self, job: Job) -> bool:
+        return bool(self._deputies and self._delegation.is_slight(job) and self._deputies.can_take(job))
+
+    def _delegated(self) -> int:
+        return len(self._deputies.jobs) if self._deputies else 0
 
     def _account(self, job: Job, direction: int) -> None:
         cores, memory = _request(job)
@@ -63,25 +114,31 @@ class LocalExecutor:
 
     def _work(self) -> None:
         try:
-            with closing(Bench(self._site, self._equipment, self._turns.given_up)) as bench:
+            with closing(Bench(self._site, self._equipment)) as bench:
                 while job := self._next_job(bench):
-                    self._ended.put((job, bench.attempt(job)))
+                    self._end((job, bench.attempt(job)))
         except BaseException as error:  # or the run would wait for this thread forever
-            self._ended.put(error)
+            self._end(error)
+
+    def _end(self, ended: tuple[Job, Outcome] | BaseException) -> None:
+        self._ended.put(ended)
+        if self._deputies and self._deputies.jobs:
+            self._deputies.wake()
 
     def _next_job(self, bench: Bench) -> Job | None:
         """A bench is cleared as its next job begins or, if none comes at once, meanwhile."""
-        with self._turns.given_up():
-            with suppress(Empty):
-                return self._jobs.get(timeout=LONGEST_TURN_SECONDS)
-            bench.clear()
-            return self._jobs.get()
+        with suppress(Empty):
+            return self._jobs.get(timeout=_SECONDS_BEFORE_CLEARING)
+        bench.clear()
+        return self._jobs.get()
 
     def close(self) -> None:
         if self._running:
             self._equipment.stop.request()
         for _ in self._threads:
             self._jobs.put(None)
+        if self._deputies:
+            self._deputies.close()
         for thread in self._threads:
             thread.join()
 

@@ -13,8 +13,9 @@ from evidence.store.files import names_in
 from evidence.store.process_table import process_status
 
 INTERRUPTED = "it was interrupted"
+GLANCE_SECONDS = 0.1
+"""How often a wait looks whether it is to stop."""
 
-_GLANCE_SECONDS = 0.1
 _SECONDS_TO_STOP = 2.0
 _SECONDS_FOR_STRAGGLERS = 10.0
 
@@ -56,13 +57,13 @@ def supervise(group: int, wait: Callable[[float], int | None], deadline: float |
             return INTERRUPTED
         return "it ran past its timeout" if deadline is not None and time.monotonic() > deadline else None
 
-    while (status := wait(_GLANCE_SECONDS)) is None:
+    while (status := wait(GLANCE_SECONDS)) is None:
         if reason := reason_to_end():
             _send(group, stop.signal or SIGTERM)
             status = wait(_SECONDS_TO_STOP)
             _send(group, signal.SIGKILL)
             while status is None:
-                status = wait(_GLANCE_SECONDS)
+                status = wait(GLANCE_SECONDS)
             return Ending(None, reason)
     if status:
         _send(group, signal.SIGKILL)

@@ -65,9 +65,7 @@ def _run(
     def start_executor() -> Executor:
         from evidence.running.venue import open_venue  # a run of hits starts faster without it
 
-        executor = open_venue(
-            prepared, options, run_id, committer.scratch.store, stop, listener.notice, venue
-        )
+        executor = open_venue(prepared, options, committer, stop, listener.notice, venue)
         prepared.store.runs.begin(run_id)
         return executor
 

@@ -181,14 +181,13 @@ class Scheduler:
 
     def _finish(self, job: Job, outcome: Outcome) -> None:
         visit = self._visits.pop(job.node_id)
-        made = self._committer.executed(job, outcome)
         summary = self._executed[visit.identity.key] = NodeSummary(
             status="failed" if outcome.failure else "ran",
             step=visit.node.step,
             key=visit.identity.key,
             node_fingerprint=job.node_fingerprint,
-            trace=made.trace,
-            dropped=made.dropped,
+            trace=outcome.filed or self._committer.executed(job, outcome),
+            dropped=self._is_intermediate(job) and not outcome.failure,
             reason=outcome.failure,
         )
         failure = None

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 from evidence.cluster.starting import Archive, Cluster, start_executor
 from evidence.execution.bench import Equipment
+from evidence.execution.committing import Committer
 from evidence.execution.executors import Executor
 from evidence.execution.job import Job, Site
 from evidence.execution.supervision import Stop
@@ -24,8 +25,7 @@ from evidence.toolchain.toolchain import Toolchain
 def open_venue(
     prepared: Prepared,
     options: RunOptions,
-    run_id: str,
-    scratch: str,
+    committer: Committer,
     stop: Stop,
     notify: Callable[[str], None],
     stack: ExitStack,
@@ -36,7 +36,8 @@ def open_venue(
         return prepared.steps[job.step.definition.name].toolchain
 
     stack.enter_context(looking_ahead(prepared))
-    store, work = prepared.store, scratch
+    store, scratch = committer.store, committer.scratch.store
+    work = scratch
     if options.work_dir and not options.slurm:
         work = stack.enter_context(leases.lease(f"{os.path.abspath(options.work_dir)}/evidence-work"))
     site = Site(
@@ -55,10 +56,10 @@ def open_venue(
             folder=scratch,
             toolchain=toolchain,
             work_dir=options.work_dir,
-            archive=Archive(store.root, store.cache_root, run_id),
+            archive=Archive(store.root, store.cache_root, committer.run_id),
             notify=notify,
         )
-    executor = start_executor(site, Equipment(store.memo, stop, toolchain), options.jobs, cluster)
+    executor = start_executor(site, Equipment(store.memo, stop, toolchain), options.jobs, cluster, committer)
     stack.callback(executor.close)
     return executor
 

@@ -39,6 +39,10 @@ class Found(Record, frozen=True):
     """The digest comes from an earlier process, not from reading the bytes in this one."""
 
 
+News = tuple[dict[bytes, str], list[bytes]]
+"""What a memo has learned, and what it has forgotten."""
+
+
 class Memo:
     """Holds no paths. Without a file it remembers only within this process, so everything is recomputed."""
 
@@ -47,7 +51,7 @@ class Memo:
         self._unused = _load(file) if file else {}
         self._recalled: dict[bytes, str] = {}
         self._learned: dict[bytes, str] = {}
-        self._has_forgotten = False
+        self._forgotten: list[bytes] = []
 
     def digest(self, path: str, status: os.stat_result | None = None) -> Digest:
         """The file's SHA-256. Raises OSError if it cannot be read."""
@@ -89,14 +93,28 @@ class Memo:
 
     def forget(self, path: str) -> None:
         with suppress(OSError):
-            key = _key(os.stat(path))
-            for known in (self._unused, self._recalled, self._learned):
-                known.pop(key, None)
-            self._has_forgotten = True
+            self._drop(_key(os.stat(path)))
+
+    def _drop(self, key: bytes) -> None:
+        for known in (self._unused, self._recalled, self._learned):
+            known.pop(key, None)
+        self._forgotten.append(key)
+
+    def tell(self) -> News:
+        """Hand over all that is new, for the memo of another process of this run to `hear`."""
+        news = self._learned, self._forgotten
+        self._learned, self._forgotten = {}, []
+        return news
+
+    def hear(self, news: News) -> None:
+        learned, forgotten = news
+        for key in forgotten:
+            self._drop(key)
+        self._learned.update(learned)
 
     def save(self) -> None:
         """Losing this file costs only time, so a failure to write it is not an error."""
-        if not self._file or not (self._learned or self._has_forgotten):
+        if not self._file or not (self._learned or self._forgotten):
             return
         used = self._recalled | self._learned
         spare = list(self._unused.items())[-max(_SPARE_ENTRIES, len(used)) :]

@@ -1,0 +1,38 @@
+"""The other end of `execution.deputies`: a bench in a process of its own."""
+
+import os
+import pickle
+import sys
+from contextlib import closing, suppress
+
+from evidence.execution.bench import Bench, Equipment
+from evidence.execution.orders import LARGEST_ORDER, Briefing, Order, framed
+from evidence.execution.supervision import Stop
+from evidence.store.files import write_all
+from evidence.toolchain.toolchain import Toolchain
+
+
+def main() -> None:
+    with suppress(EOFError, ConnectionError):  # the run is over
+        _serve(pickle.load(sys.stdin.buffer))
+    os._exit(0)
+
+
+def _serve(briefing: Briefing) -> None:
+    parent, orders, site, committer = briefing
+    os.set_inheritable(orders, False)
+    memo, stop = committer.store.memo, Stop()
+    toolchains: dict[str, Toolchain] = {}
+    equipment = Equipment(memo, stop, lambda job: toolchains[job.step.definition.name])
+    with stop.on_signals(), closing(Bench(site, equipment, is_alone=True)) as bench:
+        os.write(1, b".")
+        while message := os.read(orders, LARGEST_ORDER):
+            order: Order = pickle.loads(message)
+            job, variables = order
+            if (step := job.step.definition.name) not in toolchains:
+                toolchains[step] = Toolchain(variables, memo, cwd=site.project)
+            outcome = bench.attempt(job)
+            if os.getppid() != parent:
+                return  # its lease died with it, so the step's folder may have been cleared under the step
+            write_all(1, framed((job.node_id, committer.ahead(job, outcome), memo.tell())))
+            bench.clear()
