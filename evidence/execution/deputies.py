@@ -17,6 +17,7 @@ from evidence.errors import EvidenceError
 from evidence.execution.bench import Equipment
 from evidence.execution.committing import Committer
 from evidence.execution.job import Job, Outcome, Site
+from evidence.execution.logs import tail
 from evidence.execution.orders import LARGEST_ORDER, Briefing, Order, Report, take_reports
 from evidence.execution.supervision import GLANCE_SECONDS
 from evidence.loading.reader_process import python_command
@@ -38,6 +39,7 @@ class Deputies:
         """Those that are queued or running."""
         self._equipment = equipment
         self._last_order: tuple[Job | None, bytes] = None, b""
+        self._paused: list[_Deputy] = []
         # A large run's memo would take long to hand over, so theirs start empty.
         store = Store(committer.store.root, committer.store.cache_root, remember=False)
         with ExitStack() as stack:
@@ -83,6 +85,8 @@ class Deputies:
     def collect(self) -> list[tuple[Job, Outcome]]:
         """Wait until a job has ended, or `wake` is called, but no longer than a glance."""
         self._pass_on_stop()
+        while self._paused:
+            self._paused.pop().tell(b".")
         if len(self.jobs) >= _ENOUGH_JOBS_EACH * len(self._all):
             time.sleep(_MOMENT_SECONDS)
         readable = dict(self._news.poll(GLANCE_SECONDS * 1000))
@@ -93,6 +97,8 @@ class Deputies:
             for node_id, outcome, news in deputy.read() if deputy.reports in readable else ():
                 self._equipment.memo.hear(news)
                 ended.append((self.jobs.pop(node_id), outcome))
+                if outcome.failure:
+                    self._paused.append(deputy)
         return ended
 
     def wake(self) -> None:
@@ -118,16 +124,20 @@ class _Deputy:
             python_command("evidence.hosting.deputy"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             pass_fds=[briefing.orders],
             start_new_session=True,
         )
         assert self.process.stdin and self.process.stdout
-        self.reports = self.process.stdout.fileno()
+        self._input, self.reports = self.process.stdin.fileno(), self.process.stdout.fileno()
         self._has_greeted = False
         self._heard = bytearray()
         os.set_blocking(self.reports, False)
-        with suppress(BrokenPipeError), self.process.stdin as pipe:
-            write_all(pipe.fileno(), pickle.dumps(briefing))
+        self.tell(pickle.dumps(briefing))
+
+    def tell(self, message: bytes) -> None:
+        with suppress(BrokenPipeError):  # the end of its reports will say so
+            write_all(self._input, message)
 
     def is_ready(self) -> bool:
         """One that could not start never is."""
@@ -138,8 +148,9 @@ class _Deputy:
 
     def read(self) -> Iterator[Report]:
         if not (data := os.read(self.reports, _READ_BYTES)):
+            cause = tail(self.process.communicate()[1], 1) or f"status {self.process.returncode}"
             raise EvidenceError(
-                f"a process that was running steps ended early (status {self.process.wait()})",
+                f"a process that was running steps ended early ({cause})",
                 "run again; finished nodes will be reused",
             )
         self._heard += data

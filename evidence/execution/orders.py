@@ -1,7 +1,8 @@
 """What a run and its deputies say to each other, as pickles.
 
 A deputy reads a `Briefing` from its input, and writes one byte once it is ready. From then on it takes an
-`Order` from a socket, and writes a framed `Report`.
+`Order` from a socket, and writes a framed `Report`. After a failure it waits for a byte on its input, so that
+the run can first withdraw what is queued.
 """
 
 import pickle

@@ -36,3 +36,5 @@ def _serve(briefing: Briefing) -> None:
                 return  # its lease died with it, so the step's folder may have been cleared under the step
             write_all(1, framed((job.node_id, committer.ahead(job, outcome), memo.tell())))
             bench.clear()
+            if outcome.failure and not os.read(0, 1):
+                return
