@@ -170,6 +170,6 @@ def common_build(user: str, inputs: Iterable[File | Pending]) -> str:
 
 def _site() -> tuple[str, int]:
     frame = sys._getframe(3)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_globals.get("__package__") == __package__ and frame.f_back:
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno

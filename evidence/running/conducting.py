@@ -27,7 +27,7 @@ from evidence.running.reports import Listener, NodeReport, RunReport
 from evidence.running.results import Delivery
 from evidence.running.scheduler import Scheduler
 from evidence.running.snapshots import take_snapshots
-from evidence.running.wholeness import note_written
+from evidence.running.wholeness import Wholeness, note_written
 from evidence.store.store import Store
 
 
@@ -43,15 +43,21 @@ def conduct(reading: Reading, options: RunOptions, listener: Listener, stack: Ex
     store = store_of(reading.project, options)
     # Entries are checked from the start, so gc must keep off; but a refused first run leaves no store.
     scratch = stack.enter_context(store.lease()) if os.path.isdir(store.root) else None
-    prepared = open_pipeline(reading, store, options, stack, listener.notice)
+    wholeness = Wholeness(store)
+    prepared = open_pipeline(reading, store, options, stack, listener.notice, wholeness.check_ahead)
     scratch = scratch or stack.enter_context(store.lease())
     stack.callback(store.memo.save)
     take_snapshots(prepared.sources, prepared.loaded.code.values(), store)
-    return _run(prepared, options, Committer(store, scratch, new_id()), listener, stack)
+    return _run(prepared, options, Committer(store, scratch, new_id()), wholeness, listener, stack)
 
 
 def _run(
-    prepared: Prepared, options: RunOptions, committer: Committer, listener: Listener, stack: ExitStack
+    prepared: Prepared,
+    options: RunOptions,
+    committer: Committer,
+    wholeness: Wholeness,
+    listener: Listener,
+    stack: ExitStack,
 ) -> RunReport:
     run_id, started, stop = committer.run_id, timestamp(), Stop()
     venue = stack.enter_context(ExitStack())
@@ -82,7 +88,7 @@ def _run(
     results = result_entries(prepared.loaded.plan.results, walk.resolve)
 
     course = Course(run_id, started, status, nodes, scheduler.decisions, results)
-    if last := current_run(premises, course, prepared.store):
+    if last := current_run(premises, course, wholeness):
         filed = _Filed(last.id, last.digest, is_current=True)
     else:
         drafted = draft(prepared, options, premises, course)

@@ -1,21 +1,22 @@
 """A run's own files, and whether the last run already says all that they would."""
 
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
+
+from msgspec import Raw
 
 from evidence.clock import timestamp
 from evidence.planning.preparation import Prepared
 from evidence.reading.run import Run
 from evidence.records import run as layout
 from evidence.records.cache import Decision, Decisions
-from evidence.records.canonical import Digest, digest_of, encode, fingerprint
+from evidence.records.canonical import Digest, digest_of, encode, fingerprint, fingerprint_stored
 from evidence.records.identities import execution_fingerprint, graph_of
 from evidence.records.node import Entry, index_of
-from evidence.records.plan import GraphFile, PlanFile
+from evidence.records.plan import GraphFile, Plan, PlanFile
 from evidence.records.run import Manifest, NodeSummary, RunStatus
 from evidence.running.options import RunOptions
-from evidence.running.wholeness import is_consistent, is_intact
-from evidence.store.store import Store
+from evidence.running.wholeness import Wholeness
 
 _EVIDENCE_OF = attrgetter("trace", "key", "node_fingerprint", "dropped")
 
@@ -43,26 +44,26 @@ class Premises(NamedTuple):
     planner: Digest
     files: dict[str, bytes]
     last_alike: Run | None
-    """The last run, if it succeeded with this very plan and these sources, and its files are intact."""
+    """The last run, if it succeeded with this very plan and these sources."""
 
 
 def premises_of(prepared: Prepared) -> Premises:
-    store, plan = prepared.store, prepared.loaded.plan
-    planner = fingerprint(plan)
+    store, plan = prepared.store, cast(Plan, Raw(encode(prepared.loaded.plan)))  # encoded once for both uses
+    planner = fingerprint_stored(Plan, plan)
     plan_file = PlanFile(
         schema="evidence-plan/1", planner_fingerprint=planner, plan=plan, notes=prepared.loaded.notes
     )
     files = {layout.SOURCES: encode(index_of(prepared.sources.index())), layout.PLAN: encode(plan_file)}
     last = store.runs.latest
-    stands = last and last.manifest.status == "succeeded" and _holds(last, files) and is_intact(last, store)
+    stands = last and last.manifest.status == "succeeded" and _holds(last, files)
     return Premises(planner, files, last if stands else None)
 
 
-def current_run(premises: Premises, course: Course, store: Store) -> Run | None:
+def current_run(premises: Premises, course: Course, wholeness: Wholeness) -> Run | None:
     """The last run, if it already says all that this one would."""
     last = premises.last_alike
     is_same = last and _holds(last, _results(course)) and _went_the_same(last, course)
-    return last if last and is_same and is_consistent(last, store) else None
+    return last if is_same and wholeness.holds() else None
 
 
 def _results(course: Course) -> dict[str, bytes]:

@@ -22,14 +22,19 @@ def take_snapshots(sources: Sources, code: Iterable[bytes], store: Store) -> Non
     """Each that is kept is from now on read from the store."""
     objects, locations = store.objects, sources.locations
     for data in code:
-        objects.put(data)
-    wanted: dict[Digest, Entry] = {}
-    for digest, entry, is_small in _by_size(sources):
+        digest = objects.put(data)
+        locations[digest] = objects.path(digest)
+    absent = set()
+    for digest in locations:
         if objects.holds(digest):
             locations[digest] = objects.path(digest)
-        elif is_small or entry.size <= _TINY:
+        else:
+            absent.add(digest)
+    wanted: dict[Digest, Entry] = {}
+    for digest, entry, is_small in _by_size(sources) if absent else ():
+        if digest in absent and (is_small or entry.size <= _TINY):
             wanted[digest] = entry
-        elif digest not in wanted:
+        elif digest in absent and digest not in wanted:
             store.note_location(digest, locations[digest])
 
     def copy(digest: Digest) -> None:

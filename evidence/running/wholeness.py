@@ -1,5 +1,7 @@
 """Whether the last run still checks out, so that it can stand for this one."""
 
+import mmap
+
 from evidence.errors import Refused
 from evidence.reading.run import Run
 from evidence.records.canonical import Digest
@@ -10,8 +12,28 @@ from evidence.version import VERSION
 _AGREE = "agree"
 
 
-def is_intact(last: Run, store: Store) -> bool:
-    """Of the run that leads to the nodes' folders. Those are checked by the cache, as each is reused."""
+class Wholeness:
+    """Of the store's last run. Its nodes' folders are checked by the cache, as each is reused."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._was_found_intact = mmap.mmap(-1, 1)
+        """Shared with forks."""
+
+    def check_ahead(self) -> None:
+        """For a fork, so that this process need not."""
+        last = self._store.runs.latest
+        self._was_found_intact[0] = bool(last and _is_intact(last, self._store))
+
+    def holds(self) -> bool:
+        """Ask only once every node has been reused, since part of the answer is remembered."""
+        last, store = self._store.runs.latest, self._store
+        if not (last and (self._was_found_intact[0] or _is_intact(last, store))):
+            return False
+        return store.memo.fact(_agreement(last.digest), lambda: _verdict(last)) == _AGREE
+
+
+def _is_intact(last: Run, store: Store) -> bool:
     traces = {name: node.trace for name, node in last.manifest.nodes.items() if node.trace}
     try:
         for name in RUN_FILES:
@@ -21,11 +43,6 @@ def is_intact(last: Run, store: Store) -> bool:
     except Refused:
         return False
     return store.runs.is_linked(last.id, traces) and not store.runs.has_strays(last.id, traces)
-
-
-def is_consistent(last: Run, store: Store) -> bool:
-    """The answer is remembered, so ask only once the run and its nodes' folders are known to be intact."""
-    return store.memo.fact(_agreement(last.digest), lambda: _verdict(last)) == _AGREE
 
 
 def note_written(digest: Digest, store: Store) -> None:

@@ -45,16 +45,23 @@ class Cache:
         files = self.read(key)
         return None if files is None else check_entry(key, files, self.executions.load)
 
-    def check_ahead(self, keys: Sequence[Digest], stack: ExitStack) -> None:
-        """Prepare the look-ups of these keys: a few now, many in other processes until `stack` closes."""
+    def _sound_entries(self, keys: Sequence[Digest]) -> dict[Digest, Reusable]:
+        return {key: found for key in keys if isinstance(found := self._check_entry(key), Reusable)}
+
+    def check_ahead(self, keys: Sequence[Digest], stack: ExitStack, afterwards: Callable[[], None]) -> None:
+        """Prepare the look-ups of these keys: a few now, many in other processes until `stack` closes.
+
+        If there are such processes, one goes on to do `afterwards`.
+        """
         with suppress(OSError):
             if len(keys) < _FEWEST_WORTH_A_PROCESS:
-                sound = {key: found for key in keys if isinstance(found := self._check_entry(key), Reusable)}
+                sound = self._sound_entries(keys)
                 self._checked_ahead = lambda key: sound.pop(key, None)
                 return
             from evidence.store.lookahead import Lookahead  # a small run starts faster without it
 
-            self._checked_ahead = stack.enter_context(closing(Lookahead(keys, self._check_entry))).take
+            ahead = stack.enter_context(closing(Lookahead(keys, self._sound_entries, afterwards)))
+            self._checked_ahead = ahead.take
 
     def put(self, folder: NodeFolder, entry: Reusable, scratch: str, *, replace: bool) -> None:
         """Publish an entry whose payloads and execution are already in place."""

@@ -3,21 +3,23 @@
 What no checker has reached, the asker checks in the same way.
 """
 
+import mmap
 import os
 import resource
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 
 import msgspec
 
 from evidence.records.canonical import Digest
-from evidence.store.cache_checks import Reusable, Unsound
+from evidence.store.cache_checks import Reusable
 from evidence.store.idlers import Idlers
 from evidence.store.spreading import cores
 
-Check = Callable[[Digest], Reusable | Unsound | None]
+Check = Callable[[Sequence[Digest]], dict[Digest, Reusable]]
+"""Gives those of these entries whose records are sound."""
 
 _BATCH = 32
 _KEYS_PER_CHECKER = 1000
@@ -28,51 +30,69 @@ _LINES = msgspec.json.Decoder(dict[str, Reusable])
 
 
 class Lookahead:
-    def __init__(self, keys: Sequence[Digest], check: Check) -> None:
-        """Raises OSError if there is no room for a file."""
+    def __init__(self, keys: Sequence[Digest], check: Check, afterwards: Callable[[], None]) -> None:
+        """One checker goes on to do `afterwards`. Raises OSError if there is no room for a file."""
+        self._keys, self._check = keys, check
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         """The checkers share its offset, so each line that one writes follows the last."""
         self._consumed = 0
         self._sound: dict[Digest, Reusable] = {}
+        self._begun = mmap.mmap(-1, len(keys) // _BATCH + 1)
+        """A byte for each batch, seen by all. If two begin the same one, that costs only time."""
         self._checkers = Idlers()
-        count = min(_MOST_CHECKERS, max(1, cores() - 1), len(keys) // _KEYS_PER_CHECKER + 1)
-        descriptor = self._file.fileno()
-        for number in range(count):
-            self._checkers.start(partial(_check_all, keys[number::count], check, descriptor), [descriptor])
+        for number in range(min(_MOST_CHECKERS, max(1, cores() - 1), len(keys) // _KEYS_PER_CHECKER + 1)):
+            work = self._check_all if number else partial(self._check_all, afterwards)
+            self._checkers.start(work, [self._file.fileno()])
 
     def take(self, key: Digest) -> Reusable | None:
-        """The entry, if a checker has found its records sound by now."""
+        """The entry, if its records have been found sound by now."""
         if key not in self._sound:
-            descriptor = self._file.fileno()
-            news = os.pread(descriptor, os.fstat(descriptor).st_size - self._consumed, self._consumed)
-            whole_lines = news[: news.rfind(b"\n") + 1]
-            self._consumed += len(whole_lines)
-            with suppress(msgspec.DecodeError):  # a full disk cut a line short
-                for batch in _LINES.decode_lines(whole_lines):
-                    self._sound.update(batch)
+            self._hear()
+        if key not in self._sound and key in self._expected:
+            # A checker is probably at it just now, so rather do what none has begun.
+            with suppress(OSError):
+                self._sound.update(self._check(next(self._batches(), ())))
+            self._hear()
         return self._sound.pop(key, None)
+
+    @cached_property
+    def _expected(self) -> frozenset[Digest]:
+        return frozenset(self._keys)
+
+    def _hear(self) -> None:
+        descriptor = self._file.fileno()
+        news = os.pread(descriptor, os.fstat(descriptor).st_size - self._consumed, self._consumed)
+        whole_lines = news[: news.rfind(b"\n") + 1]
+        self._consumed += len(whole_lines)
+        with suppress(msgspec.DecodeError):  # a full disk cut a line short
+            for batch in _LINES.decode_lines(whole_lines):
+                self._sound.update(batch)
+
+    def _batches(self) -> Iterator[Sequence[Digest]]:
+        while (number := self._begun.find(b"\0", 0)) >= 0:
+            self._begun[number] = 1
+            yield self._keys[number * _BATCH : (number + 1) * _BATCH]
+
+    def _check_all(self, afterwards: Callable[[], None] = lambda: None) -> None:
+        for batch in self._batches():
+            before = _waits()
+            self._tell(batch)
+            if _waits() - before > _BATCH:
+                from concurrent.futures import ThreadPoolExecutor  # slow to import
+
+                with ThreadPoolExecutor(_THREADS) as pool:
+                    for _ in range(_THREADS):
+                        pool.submit(lambda: list(map(self._tell, self._batches())))
+        afterwards()
+
+    def _tell(self, batch: Sequence[Digest]) -> None:
+        line = msgspec.json.encode(self._check(batch)) + b"\n"
+        if os.write(self._file.fileno(), line) < len(line):
+            os._exit(0)
 
     def close(self) -> None:
         self._file.close()
         self._checkers.close()
-
-
-def _check_all(keys: Sequence[Digest], check: Check, descriptor: int) -> None:
-    def tell(batch: Sequence[Digest]) -> None:
-        sound = {key: entry for key in batch if isinstance(entry := check(key), Reusable)}
-        line = msgspec.json.encode(sound) + b"\n"
-        if os.write(descriptor, line) < len(line):
-            os._exit(0)
-
-    batches = (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH))
-    for batch in batches:
-        before = _waits()
-        tell(batch)
-        if _waits() - before > len(batch):
-            from concurrent.futures import ThreadPoolExecutor  # slow to import
-
-            with ThreadPoolExecutor(_THREADS) as pool:
-                pool.map(tell, batches)
 
 
 def _waits() -> int:

@@ -9,7 +9,6 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from evidence.store.cache_checks import check_entry
 from evidence.store.lookahead import Lookahead
 from evidence.store.store import Store
 from tests.support import Project, overwrite_quietly, wait_until
@@ -36,50 +35,62 @@ def many(tmp_path_factory):
 def keys_and_check(project):
     cache = Store(project.store).cache
     keys = [node["key"] for node in project.record("manifest.json")["nodes"].values()]
-    return keys, lambda key: check_entry(key, cache.read(key), cache.executions.load)
+    return keys, cache._sound_entries
 
 
-def test_what_is_taken_is_what_the_check_gives_and_is_given_once(many):
+def idle():
+    pass
+
+
+def test_what_is_taken_is_what_the_check_gives_and_is_given_once(many, tmp_path):
     keys, check = keys_and_check(many)
-    with closing(Lookahead(keys, check)) as ahead:
-        wait_until(lambda: ahead.take(keys[-1]))
-        assert [ahead.take(key) for key in keys[:-1]] == [check(key) for key in keys[:-1]]
+    with closing(Lookahead(keys, check, (tmp_path / "done").touch)) as ahead:
+        wait_until((tmp_path / "done").exists)
+        assert {key: ahead.take(key) for key in keys} == check(keys)
         assert ahead.take(keys[0]) is None
 
 
-def test_a_checker_that_waits_for_the_disk_checks_several_at_once(many):
+def test_a_checker_that_waits_for_the_disk_checks_several_at_once(many, tmp_path):
     keys, check = keys_and_check(many)
 
-    def slowly(key):
-        time.sleep(0.001)
-        time.sleep(0.001)
-        return replace(check(key), run=threading.current_thread().name)
+    def slowly(batch):
+        for _ in range(2 * len(batch)):
+            time.sleep(0.001)
+        return {
+            key: replace(entry, run=threading.current_thread().name) for key, entry in check(batch).items()
+        }
 
-    taken = {}
-
-    def has_all():
-        taken.update({key: entry for key in keys if (entry := ahead.take(key))})
-        return len(taken) == len(keys)
-
-    with closing(Lookahead(keys, slowly)) as ahead:
-        wait_until(has_all)
+    with closing(Lookahead(keys, slowly, (tmp_path / "done").touch)) as ahead:
+        wait_until((tmp_path / "done").exists)
+        taken = {key: ahead.take(key) for key in keys}
     assert len({entry.run for entry in taken.values()}) > 2
-    assert all(replace(taken[key], run="") == replace(check(key), run="") for key in keys)
+    assert all(replace(taken[key], run="") == replace(entry, run="") for key, entry in check(keys).items())
 
 
 def test_a_checker_that_is_stuck_holds_nobody_up_and_is_ended(many, tmp_path):
-    keys, _ = keys_and_check(many)
-    note = tmp_path / "pid"
+    keys, check = keys_and_check(many)
+    note, asker = tmp_path / "pid", os.getpid()
 
-    def stuck(key):
-        note.write_text(f"{os.getpid()}\n")
-        signal.pause()
+    def stuck(batch):
+        if os.getpid() != asker:
+            note.write_text(f"{os.getpid()}\n")
+            signal.pause()
+        return check(batch)
 
-    with closing(Lookahead(keys, stuck)) as ahead:
+    with closing(Lookahead(keys, stuck, idle)) as ahead:
         wait_until(lambda: note.exists() and note.read_text().endswith("\n"))
         assert ahead.take(keys[0]) is None
+        assert ahead.take(keys[40]) == check(keys)[keys[40]]  # the asker has got on with what was not begun
     with pytest.raises(ProcessLookupError):
         os.kill(int(note.read_text()), 0)
+
+
+@pytest.mark.parametrize("damage", ["graph.snapshot.json", "nodes/stray"])
+def test_a_large_run_that_is_no_longer_whole_is_not_current(many, damage):
+    assert many.run()["current"]
+    (many.latest_run / damage).write_text("{}")
+    assert not many.run()["current"]
+    assert many.json("verify")["ok"]
 
 
 def test_damage_among_many_nodes_is_refused(many):
