@@ -30,6 +30,7 @@ class Project:
         self.root = Path(root)
         self.root.mkdir(parents=True, exist_ok=True)
         self.store = self.root / ".evidence"
+        self.command = [EVIDENCE]
         self.env = {**os.environ, "PATH": f"{self.root.parent / 'bin'}:{BIN}:{os.environ['PATH']}"}
 
     def write(self, name, content, mode=None):
@@ -61,10 +62,14 @@ class Project:
         """Put a shell script on this project's PATH."""
         return self.write(f"../bin/{name}", f"#!/bin/sh\n{textwrap.dedent(script)}\n", mode=0o755)
 
+    def patch(self, code):
+        """From now on, the command first runs this code."""
+        self.command = [sys.executable, "-c", f"{code}\nfrom evidence_cli.__main__ import start\nstart()"]
+
     def cli(self, *arguments, code=0):
         """Run `evidence`, and require this exit code (None for any) and no traceback of ours."""
         done = subprocess.run(
-            [EVIDENCE, *map(str, arguments)], cwd=self.root, env=self.env, capture_output=True, text=True
+            [*self.command, *map(str, arguments)], cwd=self.root, env=self.env, capture_output=True, text=True
         )
         assert code is None or done.returncode == code, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
         assert "evidence_cli/" not in done.stderr, done.stderr
@@ -113,7 +118,7 @@ class Project:
 
     def start(self, *arguments):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([EVIDENCE, *map(str, arguments)], cwd=self.root, env=self.env, **pipes)
+        return subprocess.Popen([*self.command, *map(str, arguments)], cwd=self.root, env=self.env, **pipes)
 
 
 def install_r_package(library, name, version, code, imports="stats"):

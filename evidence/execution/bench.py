@@ -16,6 +16,7 @@ from evidence.execution.listening import has_interpreter, listening_variables, r
 from evidence.execution.logs import take_logs
 from evidence.execution.observing import Seen, observe
 from evidence.execution.outputs import collect
+from evidence.execution.programs import run_program
 from evidence.execution.staging import confirm, stage
 from evidence.execution.supervision import INTERRUPTED, Ending, Stop
 from evidence.execution.workspace import REPORT, REQUEST, Workspace
@@ -49,10 +50,11 @@ class Bench:
     """A place to do jobs one after another."""
 
     def __init__(self, site: Site, equipment: Equipment, *, is_alone: bool = False) -> None:
-        """`is_alone`: this process has a session of its own, and no other work."""
+        """`is_alone`: this process has a session of its own and no other work, so it may start programs."""
         self._site = site
         self._equipment = equipment
-        self._launcher = Launcher(equipment.stop, equipment.confine, fresh=equipment.fresh, is_alone=is_alone)
+        self._is_alone = is_alone
+        self._launcher = Launcher(equipment.stop, equipment.confine, fresh=equipment.fresh)
         self._workspace = Workspace(site.work)
         self._folder = self._workspace.root
         self._maskers: dict[tuple[str, ...], Masker] = {}
@@ -128,9 +130,9 @@ class Bench:
         return listening_variables(self._folder, job.variables) if is_observed and may_interpret else {}
 
     def _run(self, command: str, definition: Definition, launch: Launch) -> None:
-        is_spared = _can_do_without_bash(definition) and self._launcher.forks_bash(launch)
-        plain = plain_command(command) if is_spared else None
-        if plain and (ending := self._launcher.program(plain, launch)):
+        is_spared = self._is_alone and _can_do_without_bash(definition) and self._launcher.forks_bash(launch)
+        plain, stop = plain_command(command) if is_spared else None, self._equipment.stop
+        if plain and (ending := run_program(plain, launch.folder, launch.variables, launch.deadline, stop)):
             self._require(ending)
         else:
             self._run_in_bash(command, launch)

@@ -3,22 +3,17 @@
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple, Protocol
 
 from evidence.errors import UsageError
-from evidence.execution import program_server
-from evidence.execution.servers import BASH_SERVER, COMMAND_FILE, SHELL_FLAGS, OwnPrograms, Server, has_pidfd
-from evidence.execution.supervision import Ending, Stop, supervise
+from evidence.execution.servers import BASH_SERVER, COMMAND_FILE, SHELL_FLAGS, Server
+from evidence.execution.supervision import Ending, Stop, as_in_bash, supervise
 from evidence.loading.reader_process import python_command
 from evidence.records.node import LOGS
-from evidence.shell.lone_commands import PlainCommand
 
 _MOST_SERVERS = 6
-_PROGRAM_SERVER = [sys.executable, "-IS", program_server.__file__]
-_DECLINED = Ending(None, "it could not be started")
 
 
 class Launch(NamedTuple):
@@ -52,12 +47,11 @@ Confine = Callable[[Stop], Enclosure]
 class Launcher:
     """Serves one bench, one step at a time."""
 
-    def __init__(self, stop: Stop, confine: Confine | None, *, fresh: bool, is_alone: bool) -> None:
+    def __init__(self, stop: Stop, confine: Confine | None, *, fresh: bool) -> None:
         self._stop = stop
         self._enclosure = confine(stop) if confine else None
         self._fresh = fresh
-        self._starts_programs = is_alone and has_pidfd()
-        self._servers: dict[tuple[object, ...], Server | OwnPrograms] = {}
+        self._servers: dict[tuple[object, ...], Server] = {}
 
     def can_bind(self) -> bool:
         return self._enclosure is not None or _bubblewrap_works()
@@ -65,12 +59,6 @@ class Launcher:
     def forks_bash(self, launch: Launch) -> bool:
         """Otherwise bash leads a session of its own."""
         return not (self._fresh or self._enclosure or launch.binds)
-
-    def program(self, command: PlainCommand, launch: Launch) -> Ending | None:
-        """Where bash would be forked, start its one program instead. None if that takes bash after all."""
-        streams = command.stdin or os.devnull, command.stdout or "", *(f"../{name}" for name in LOGS)
-        ending = self._forked(_PROGRAM_SERVER, launch, *streams, *command.words)
-        return None if ending is _DECLINED else ending
 
     def bash(self, launch: Launch) -> Ending:
         """Run the bench's command file."""
@@ -88,12 +76,12 @@ class Launcher:
             return self._afresh([launch.python or own, *arguments], launch)
         return self._forked(python_command("evidence.hosting.warm_process", code_root, *imports), launch)
 
-    def _forked(self, command: list[str], launch: Launch, *details: str) -> Ending:
+    def _forked(self, command: list[str], launch: Launch) -> Ending:
         key = (*command, *launch.variables.items())
-        server = self._servers.pop(key, None) or self._new_server(command, launch)
+        server = self._servers.pop(key, None) or Server(command, launch.variables, launch.bench)
         try:
-            group = server.start(os.path.basename(launch.folder), *details)
-            return supervise(group, server.wait, launch.deadline, self._stop) if group else _DECLINED
+            group = server.start(os.path.basename(launch.folder))
+            return supervise(group, server.wait, launch.deadline, self._stop)
         finally:
             if server.is_alive:
                 self._servers[key] = server
@@ -101,11 +89,6 @@ class Launcher:
                 server.close()
             if len(self._servers) > _MOST_SERVERS:
                 self._servers.pop(next(iter(self._servers))).close()
-
-    def _new_server(self, command: list[str], launch: Launch) -> Server | OwnPrograms:
-        if command is _PROGRAM_SERVER and self._starts_programs:
-            return OwnPrograms(launch.variables, launch.bench)
-        return Server(command, launch.variables, launch.bench)
 
     def _afresh(self, command: list[str], launch: Launch) -> Ending:
         if self._enclosure:
@@ -124,10 +107,9 @@ class Launcher:
 
         def wait(seconds: float) -> int | None:
             try:
-                status = process.wait(seconds)
+                return as_in_bash(process.wait(seconds))
             except subprocess.TimeoutExpired:
                 return None
-            return status if status >= 0 else 128 - status
 
         return supervise(process.pid, wait, launch.deadline, self._stop)
 

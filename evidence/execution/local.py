@@ -13,7 +13,7 @@ from evidence.execution.bench import Bench, Equipment
 from evidence.execution.committing import Committer
 from evidence.execution.delegation import FEWEST_PER_DEPUTY, Delegation
 from evidence.execution.job import Job, Outcome, Site
-from evidence.execution.servers import has_pidfd
+from evidence.execution.programs import has_pidfd
 from evidence.store.spreading import cores as usable_cores
 
 if TYPE_CHECKING:

@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from evidence.execution.job import StepFailure
-from evidence.execution.program_server import Starter, reap
 from evidence.store.files import write_all
 
 COMMAND_FILE = "command.sh"
@@ -56,10 +55,10 @@ class Server:
         self._heard = b""
         self.is_alive = True
 
-    def start(self, folder: str, *details: str) -> int:
-        """Start the step in this folder of the bench, and give its process group, or 0 if it declines."""
+    def start(self, folder: str) -> int:
+        """Start the step in this folder of the bench, and give its process group."""
         with suppress(BrokenPipeError):
-            write_all(self._requests, _request(folder, details) + b"\n")
+            write_all(self._requests, os.fsencode(folder) + b"\n")
         group = self.wait(None)
         if not self.is_alive or group is None:
             raise StepFailure(f"the interpreter ended before it could start (status {self._process.wait()})")
@@ -80,41 +79,3 @@ class Server:
     def close(self) -> None:
         with self._process:
             self._process.kill()
-
-
-class OwnPrograms:
-    """Does in this process what the program server does in another. It needs `has_pidfd()`."""
-
-    is_alive = True
-
-    def __init__(self, variables: Mapping[str, str], bench: str) -> None:
-        encoded = {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
-        self._starter = Starter(os.fsencode(bench), encoded)
-        self._pid = 0
-
-    def start(self, folder: str, *details: str) -> int:
-        self._pid = self._starter.start(_request(folder, details))
-        return self._pid
-
-    def wait(self, seconds: float) -> int | None:
-        process = os.pidfd_open(self._pid)
-        try:
-            return reap(self._pid) if select.select([process], [], [], seconds)[0] else None
-        finally:
-            os.close(process)
-
-    def close(self) -> None:
-        pass
-
-
-def has_pidfd() -> bool:
-    """Whether a child can be waited for with a time limit, as on Linux since 5.3."""
-    try:
-        os.close(os.pidfd_open(os.getpid()))
-    except (AttributeError, OSError):
-        return False
-    return True
-
-
-def _request(folder: str, details: Sequence[str]) -> bytes:
-    return os.fsencode("\0".join([folder, *details]))

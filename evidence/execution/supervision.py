@@ -81,6 +81,11 @@ def supervise(group: int, wait: Callable[[float], int | None], deadline: float |
     return Ending(0, None)
 
 
+def as_in_bash(exit_code: int) -> int:
+    """Python gives the signal that ended a process as a negative code."""
+    return exit_code if exit_code >= 0 else 128 - exit_code
+
+
 def _describe(status: int) -> str:
     if status - 128 in signal.valid_signals() and status - 128 < signal.NSIG // 2:
         return f"exit status {status} (killed by {signal.Signals(status - 128).name})"

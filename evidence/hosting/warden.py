@@ -19,7 +19,7 @@ from typing import NoReturn
 
 import msgspec
 
-from evidence.execution.supervision import Ending, Stop, supervise
+from evidence.execution.supervision import Ending, Stop, as_in_bash, supervise
 
 _PR_SET_DUMPABLE = 4
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
@@ -125,8 +125,7 @@ def _see_out(pid: int, deadline: float | None, orders: int) -> Ending:
             stop.request()
         while (child := os.waitpid(-1, os.WNOHANG))[0]:  # orphans come to process 1
             if child[0] == pid:
-                status = os.waitstatus_to_exitcode(child[1])
-                return status if status >= 0 else 128 - status
+                return as_in_bash(os.waitstatus_to_exitcode(child[1]))
         return None
 
     ending = supervise(pid, wait, deadline, stop)

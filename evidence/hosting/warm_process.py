@@ -11,6 +11,7 @@ from importlib import import_module
 from io import StringIO
 from typing import NoReturn
 
+from evidence.execution.supervision import as_in_bash
 from evidence.hosting.importer import ProjectImporter
 from evidence.hosting.step_process import run_step
 from evidence.privacy import path_masker
@@ -26,8 +27,7 @@ def main() -> None:
     while request := os.read(0, 4096):
         if (pid := os.fork()) == 0:
             _child(request.decode().strip(), replies, importer)
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        os.write(replies, b"%d\n" % (status if status >= 0 else 128 - status))
+        os.write(replies, b"%d\n" % as_in_bash(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])))
     os._exit(0)
 
 

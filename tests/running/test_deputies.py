@@ -2,8 +2,6 @@
 
 import os
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -26,7 +24,6 @@ def await_ready(deputy):
 
 deputies._Deputy.is_ready = await_ready
 """
-START = "\nfrom evidence_cli.__main__ import start\nstart()"
 
 EACH = """
     @ev.step({options})
@@ -64,9 +61,10 @@ def start(project, gate):
 
     def begin(template, *arguments, options="", also=""):
         project.pipeline(EACH.format(options=options, template=template.format(gate=gate)))
-        command = [sys.executable, "-c", EAGER + also + START, "run", *arguments]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(command, cwd=project.root, env=project.env, **pipes)
+        project.patch(EAGER + also)
+        running = project.start("run", *arguments)
+        project.patch("")
+        return running
 
     return begin
 
@@ -124,10 +122,8 @@ def test_a_failure_stops_what_is_queued_behind_it(project, start, flags, rest):
 
 def test_a_second_attempt_is_filed_with_the_first(project, start):
     finish(start("flaky {{n}} > {{out}}", "-j2", options="retries=1"))
-    assert [attempt["exit_code"] for attempt in project.record("nodes/each.05/trace.json")["attempts"]] == [
-        7,
-        0,
-    ]
+    attempts = project.record("nodes/each.05/trace.json")["attempts"]
+    assert [attempt["exit_code"] for attempt in attempts] == [7, 0]
     assert project.json("verify")["ok"] and project.json("cache", "verify")["ok"]
 
 

@@ -93,6 +93,16 @@ def test_the_words_of_a_plain_command_are_those_that_bash_passes(words):
     assert plain is None or said == subprocess.run(plain.words, capture_output=True).stdout
 
 
+@pytest.fixture
+def project(project):
+    """Its threads start programs as deputies do."""
+    project.patch(
+        "import functools; from evidence.execution import local; "
+        "local.Bench = functools.partial(local.Bench, is_alone=True)"
+    )
+    return project
+
+
 def twice(project, command, code=0):
     """Run a command as it is, and with a comment that only bash can read. Gives what each left."""
     left = []
@@ -176,6 +186,7 @@ def test_a_variable_that_steers_bash_still_does(project):
 
 
 def test_a_lone_command_may_start_a_process_group_in_a_fresh_shell_too(project):
+    project.patch("")
     project.write("s.py", "import os\nos.setpgrp()\n")
     project.cli("record", "-o", "out", "--", "python s.py > out")
     project.cli("audit")
