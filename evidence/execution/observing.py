@@ -129,7 +129,7 @@ def _paths(job: Job, site: Site, seen: Seen, started: list[str], scripts: Mappin
         seen.journal.get(sort, set()) for sort in ("read", "written", "touched", "listed")
     )
     named.update(path for text in listed if "*" in text for path in mentions.meant_by(text))  # R's Sys.glob
-    read = {*seen.report.read, *read} - written
+    read = {path for path in (*seen.report.read, *read) if not path.startswith(f"{seen.folder}/")} - written
     return _Paths(named, read, touched, {*seen.report.listed, *listed}, spelled)
 
 

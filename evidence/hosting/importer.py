@@ -15,6 +15,8 @@ class ProjectImporter:
         self.root = root
         self.seen: dict[str, bytes] = {}
         """By absolute path."""
+        self.imported: list[str] = []
+        """The names of the modules, in the order in which they were begun."""
         self._compiled: dict[str, CodeType] = {}
 
     def read(self, path: str) -> bytes:
@@ -31,6 +33,11 @@ class ProjectImporter:
                 raise SyntaxError("this is not UTF-8 text; save it as that", (path, 1, 1, None))
             self._compiled[path] = compile(source, path, "exec", dont_inherit=True)
         return self._compiled[path]
+
+    def modules(self) -> list[ModuleType]:
+        """Those that this has imported, and that are still there, each before the one that asked for it."""
+        found = (sys.modules.get(name) for name in reversed(self.imported))
+        return [module for module in found if module and type(getattr(module, "__loader__", None)) is _Loader]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -64,4 +71,5 @@ class _Loader(SourceFileLoader):
         self._importer = importer
 
     def get_code(self, fullname: str) -> CodeType:
+        self._importer.imported.append(fullname)
         return self._importer.compile(self.path)

@@ -8,6 +8,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from importlib import import_module
+from itertools import takewhile
+from types import ModuleType
 
 import msgspec
 
@@ -30,6 +32,8 @@ from evidence.store.files import write_new
 
 REQUEST = "../request"
 REPORT = "../report"
+_BOOKMARK = "evidence.hosting.step_begins"
+"""Parts what a step imports from the rest of `sys.modules`, which a fork would copy pages by touching."""
 _decode_request = msgspec.msgpack.Decoder(StepRequest).decode
 """Made on import, so that a warm parent does it once for all its forks."""
 
@@ -38,10 +42,11 @@ def run_step(importer: ProjectImporter | None = None) -> int:
     """Run the request beside the current folder, and give the exit status. The process must end after it."""
     with open(REQUEST, "rb") as file:
         request = _decode_request(file.read())
+    importer = importer or ProjectImporter(request.code.root)
     report_path = os.path.abspath(REPORT)
     try:
-        report = _perform(request, importer or ProjectImporter(request.code.root))
-        _wind_down()
+        report = _perform(request, importer)
+        _wind_down(importer)
         write_new(report_path, msgspec.msgpack.encode(report))
     except EvidenceError as error:
         print(error, file=sys.stderr)
@@ -64,10 +69,11 @@ def _perform(request: StepRequest, importer: ProjectImporter) -> StepReport:
     arguments = {name: restore(value, annotations[name]) for name, value in arguments.items()}
 
     os.environ.update(request.variables)
-    watch, loaded = Watch(), set(sys.modules)
+    watch, sys.modules[_BOOKMARK] = Watch(), ModuleType(_BOOKMARK)
     with watch.watching():
         returned = step.function(**arguments)
-    modules = {name.partition(".")[0] for name in sys.modules.keys() - loaded} - sys.stdlib_module_names
+    imported = list(takewhile(_BOOKMARK.__ne__, reversed(sys.modules)))  # in one go: threads may still import
+    modules = {name.partition(".")[0] for name in imported} - sys.stdlib_module_names
     report = StepReport(
         modules=sorted(name for name in modules if _is_installed(name, request.code.root)),
         started=sorted(watch.started),
@@ -161,13 +167,12 @@ def _as_json(value: object) -> str:
     return text
 
 
-def _wind_down() -> None:
+def _wind_down(importer: ProjectImporter) -> None:
     """What an interpreter does as it exits, so that no output is left half written in a buffer."""
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
-    for module in list(sys.modules.values()):
-        if type(getattr(module, "__loader__", None)).__module__ == ProjectImporter.__module__:
-            vars(module).clear()
+    for module in importer.modules():
+        vars(module).clear()
     gc.collect()
 
 

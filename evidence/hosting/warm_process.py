@@ -11,9 +11,11 @@ from importlib import import_module
 from io import StringIO
 from typing import NoReturn
 
+import evidence as ev
 from evidence.execution.supervision import as_in_bash
 from evidence.hosting.importer import ProjectImporter
 from evidence.hosting.step_process import run_step
+from evidence.kinds import File
 from evidence.privacy import path_masker
 from evidence.records.node import LOGS
 
@@ -41,9 +43,20 @@ def warm_up(root: str, modules: list[str]) -> ProjectImporter:
         if file.endswith(".py"):
             with suppress(OSError, SyntaxError):
                 importer.compile(f"{root}/{file}")
-    path_masker(root).text(root)  # or each step would load the user database, and compile patterns, anew
+    _rehearse(root)
     gc.freeze()  # so that a child's collections do not touch, and thereby copy, the parent's pages
     return importer
+
+
+def _rehearse(root: str) -> None:
+    """Or each step would load the user database, import what pipelines use, and compile patterns, anew."""
+
+    @ev.step()
+    def example(text: File, parts: list[File], count: int = 0) -> File:
+        return text
+
+    ev.pipeline(lambda: (ev.label, ev.sh))()
+    path_masker(root).text(root)
 
 
 def run_forked(importer: ProjectImporter) -> int:
