@@ -51,10 +51,10 @@ def warm_up(root: str, modules: list[str]) -> ProjectImporter:
 def _rehearse(root: str) -> None:
     """Or each step would load the user database, import what pipelines use, and compile patterns, anew."""
 
-    @ev.step()
     def example(text: File, parts: list[File], count: int = 0) -> File:
         return text
 
+    ev.step(example)
     ev.pipeline(lambda: (ev.label, ev.sh))()
     path_masker(root).text(root)
 

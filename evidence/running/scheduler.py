@@ -50,6 +50,7 @@ class Scheduler:
         self._visits: dict[str, Visit] = {}
         self._executed: dict[Digest, NodeSummary] = {}
         self._given: dict[str, list[Digest | None]] = {}
+        self._keeps_all = all(step.notes.keep for step in prepared.steps.values())
         self._is_halted = self._is_stale = False
         self.traversal = self._new_traversal()
 
@@ -142,7 +143,10 @@ class Scheduler:
         )
         if self._dispatcher is None:
             self._dispatcher = Dispatcher(self._start_executor(), self._started)
-        self._dispatcher.add(job, self._place(node.id))
+        is_alone = (
+            not self._dispatcher and self._keeps_all
+        )  # so no order matters, and none need be worked out
+        self._dispatcher.add(job, 0 if is_alone else self._place(node.id))
 
     def _location(self, entry: Entry) -> str | None:
         if entry.sha256 is None or entry.node_id is None:

@@ -6,10 +6,10 @@ What no checker has reached, the asker checks in the same way.
 import mmap
 import os
 import resource
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from typing import IO
 
 import msgspec
 
@@ -33,7 +33,7 @@ class Lookahead:
     def __init__(self, keys: Sequence[Digest], check: Check, afterwards: Callable[[], None]) -> None:
         """One checker goes on to do `afterwards`. Raises OSError if there is no room for a file."""
         self._keys, self._check = keys, check
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._file = _nameless_file()
         """The checkers share its offset, so each line that one writes follows the last."""
         self._consumed = 0
         self._sound: dict[Digest, Reusable] = {}
@@ -93,6 +93,15 @@ class Lookahead:
     def close(self) -> None:
         self._file.close()
         self._checkers.close()
+
+
+def _nameless_file() -> IO[bytes]:
+    """In memory where that can be had, or it would be flushed to the disk with the run."""
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("checks"), "rb", buffering=0)
+    from tempfile import TemporaryFile
+
+    return TemporaryFile(buffering=0)
 
 
 def _waits() -> int:
