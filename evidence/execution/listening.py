@@ -35,9 +35,13 @@ def listening_variables(bench: str, variables: Mapping[str, str]) -> dict[str, s
 
 
 def read_journal(bench: str) -> Mapping[str, set[str]]:
+    return notes_in(read_if_present(f"{bench}/{JOURNAL}") or b"")
+
+
+def notes_in(journal: bytes) -> Mapping[str, set[str]]:
     """The texts of each sort."""
     notes = defaultdict(set)
-    for entry in os.fsdecode(read_if_present(f"{bench}/{JOURNAL}") or b"").split("\0")[:-1]:
+    for entry in os.fsdecode(journal).split("\0")[:-1]:
         sort, _, text = entry.partition(" ")
         notes[sort].add(text if sort == "started" else os.path.normpath(text))
     return notes

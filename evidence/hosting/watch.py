@@ -43,10 +43,11 @@ class Watch:
 
     def _read_journal(self) -> None:
         if self._journal:
+            from evidence.execution.listening import notes_in  # few steps fork
+
             self._journal.seek(0)
-            for note in os.fsdecode(self._journal.read()).split("\0")[:-1]:
-                sort, _, text = note.partition(" ")
-                getattr(self, sort).add(text)
+            for sort, texts in notes_in(self._journal.read()).items():
+                getattr(self, sort).update(texts)
 
     def _note(self, sort: str, text: str) -> None:
         if text not in (notes := getattr(self, sort)) and "\0" not in text:
