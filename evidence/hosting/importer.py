@@ -34,11 +34,6 @@ class ProjectImporter:
             self._compiled[path] = compile(source, path, "exec", dont_inherit=True)
         return self._compiled[path]
 
-    def modules(self) -> list[ModuleType]:
-        """Those that this has imported, and that are still there, each before the one that asked for it."""
-        found = (sys.modules.get(name) for name in reversed(self.imported))
-        return [module for module in found if module and type(getattr(module, "__loader__", None)) is _Loader]
-
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:

@@ -1,11 +1,8 @@
 """The process of one Python step: it imports the pipeline afresh, calls the function, and reports."""
 
-import atexit
-import gc
 import json
 import os
 import sys
-import threading
 from collections.abc import Iterator
 from importlib import import_module
 from itertools import takewhile
@@ -23,6 +20,7 @@ from evidence.execution.arguments import command_for, open_arguments, output_pat
 from evidence.hosting.failures import user_traceback
 from evidence.hosting.importer import ProjectImporter
 from evidence.hosting.watch import Watch
+from evidence.hosting.winding_down import wind_down
 from evidence.kinds import File
 from evidence.loading.messages import StepReport, StepRequest
 from evidence.privacy import path_masker
@@ -46,7 +44,7 @@ def run_step(importer: ProjectImporter | None = None) -> int:
     report_path = os.path.abspath(REPORT)
     try:
         report = _perform(request, importer)
-        _wind_down(importer)
+        wind_down(importer.imported[::-1])
         write_new(report_path, msgspec.msgpack.encode(report))
     except EvidenceError as error:
         print(error, file=sys.stderr)
@@ -165,15 +163,6 @@ def _as_json(value: object) -> str:
     text = json.dumps(value, default=plain, ensure_ascii=False)
     check_keys(value)
     return text
-
-
-def _wind_down(importer: ProjectImporter) -> None:
-    """What an interpreter does as it exits, so that no output is left half written in a buffer."""
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
-    for module in importer.modules():
-        vars(module).clear()
-    gc.collect()
 
 
 def main() -> None:
