@@ -12,6 +12,10 @@ _READ_A_PIPELINE = (["run"], ["why-cache-missed"])
 def start() -> None:
     # A command builds many small objects and few cycles, so frequent collections would find nothing.
     gc.set_threshold(200_000, 20, 20)
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # it is closed, and the next file to be opened would take its place
+            setattr(sys, name, stream := open(os.devnull, "r+"))  # noqa: SIM115
+            os.set_inheritable(stream.fileno(), True)
     if sys.argv[1:2] in _READ_A_PIPELINE and os.name == "posix":
         from evidence.loading.reader_process import start_ahead
 

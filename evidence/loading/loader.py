@@ -35,7 +35,10 @@ def find_project(pipeline: str | None) -> Project:
             f"{path} is not a pipeline's .py or .toml file",
             "for a script, see `evidence record --help`; for a bundle, use `evidence replay`",
         )
-    return Project(os.path.realpath(os.path.dirname(path) or "."), os.path.basename(path))
+    project = Project(os.path.realpath(os.path.dirname(path) or "."), os.path.basename(path))
+    if (whole := "/".join(project)) != (shown := os.fsencode(whole).decode(errors="replace")):
+        raise UsageError(f"the path {shown} is not UTF-8 text", "rename the folder or file")
+    return project
 
 
 def _default_file(folder: str) -> str | None:

@@ -52,3 +52,26 @@ def test_a_source_that_has_grown_is_not_staged(tmp_path, size):
     assert staged(data, tmp_path / "same") == data
     with pytest.raises(StepFailure, match="changed while the run was going"):
         staged(data + b"x", tmp_path / "grown")
+
+
+@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])
+def test_a_run_needs_no_standard_stream(project, closed):
+    project.pipeline("""
+        print("reading")
+
+        @ev.step()
+        def say() -> File:
+            return ev.sh("echo said > {out}")
+
+        @ev.pipeline
+        def main():
+            return {"out": say()}
+    """)
+    project.command = ["bash", "-c", f'exec "$@" {closed}', "-", *project.command]
+    project.cli("run")
+    assert project.read("results/out") == "said\n"
+
+
+def test_a_project_whose_path_is_not_text_is_refused(project):
+    pipeline = project.write("caf\udce9/pipeline.py", "")
+    assert "is not UTF-8 text" in project.cli("run", pipeline, code=2).stderr
