@@ -4,6 +4,7 @@ They take orders from one socket, so that none waits for its next job, and no jo
 out long. `hosting.deputy` is the other end.
 """
 
+import fcntl
 import os
 import pickle
 import select
@@ -11,7 +12,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 
 from evidence.errors import EvidenceError
 from evidence.execution.bench import Equipment
@@ -21,7 +22,7 @@ from evidence.execution.logs import tail
 from evidence.execution.orders import LARGEST_ORDER, Briefing, Order, Report, take_reports
 from evidence.execution.supervision import GLANCE_SECONDS
 from evidence.loading.reader_process import python_command
-from evidence.store.files import write_all
+from evidence.store.files import read_if_present, unique_name
 from evidence.store.store import Store
 
 _QUEUE_BYTES = 1 << 18
@@ -43,18 +44,19 @@ class Deputies:
         # A large run's memo would take long to hand over, so theirs start empty.
         store = Store(committer.store.root, committer.store.cache_root, remember=False)
         with ExitStack() as stack:
-            self._orders, self._queue = map(
-                stack.enter_context, socket.socketpair(type=socket.SOCK_SEQPACKET)
-            )
+            self._orders, self._queue = _socket_pair(socket.SOCK_SEQPACKET, stack)
             self._orders.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _QUEUE_BYTES)
-            briefing = Briefing(os.getpid(), self._queue.fileno(), site, committer._replace(store=store))
-            self._all = [stack.enter_context(closing(_Deputy(briefing))) for _ in range(count)]
-            stack.callback(self._orders.close)  # first, since that is what ends them
+            # Where a standard stream is closed, the queue may have the number that a deputy's is to get.
+            queue = fcntl.fcntl(self._queue, fcntl.F_DUPFD_CLOEXEC, 3)
+            stack.callback(os.close, queue)
+            briefing = Briefing(os.getpid(), queue, site, committer._replace(store=store))
+            self._all = [_Deputy(briefing, stack) for _ in range(count)]
+            stack.callback(self._orders.shutdown, socket.SHUT_RDWR)
             self._resources = stack.pop_all()
         self._room, self._news = select.poll(), select.poll()
         self._room.register(self._orders, select.POLLOUT)
-        for descriptor in (self._orders.fileno(), *(deputy.reports for deputy in self._all)):
-            self._news.register(descriptor, select.POLLIN)
+        for source in (self._orders, *(deputy.channel for deputy in self._all)):
+            self._news.register(source, select.POLLIN)
 
     def can_take(self, job: Job) -> bool:
         is_ready = all(deputy.is_ready() for deputy in self._all)
@@ -94,9 +96,11 @@ class Deputies:
             self._orders.recv(1)
         ended = []
         for deputy in self._all:
-            for node_id, outcome, news in deputy.read() if deputy.reports in readable else ():
+            for node_id, outcome, news in deputy.read() if deputy.channel.fileno() in readable else ():
                 self._equipment.memo.hear(news)
                 ended.append((self.jobs.pop(node_id), outcome))
+                if outcome.is_final:
+                    self._equipment.stop.request()  # a signal to a deputy is one to the run
                 if outcome.failure:
                     self._paused.append(deputy)
         return ended
@@ -119,44 +123,58 @@ class Deputies:
 
 
 class _Deputy:
-    def __init__(self, briefing: Briefing) -> None:
-        self.process = subprocess.Popen(
-            python_command("evidence.hosting.deputy"),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            pass_fds=[briefing.orders],
-            start_new_session=True,
-        )
-        assert self.process.stdin and self.process.stdout
-        self._input, self.reports = self.process.stdin.fileno(), self.process.stdout.fileno()
+    def __init__(self, briefing: Briefing, stack: ExitStack) -> None:
+        """It lasts until `stack` is closed."""
+        self.channel, its_end = _socket_pair(socket.SOCK_STREAM, stack)
+        self._log = f"{briefing.site.work}/{unique_name()}.log"
         self._has_greeted = False
         self._heard = bytearray()
-        os.set_blocking(self.reports, False)
+        with its_end, open(self._log, "xb") as log:
+            self.process = subprocess.Popen(
+                python_command("evidence.hosting.deputy"),
+                stdin=its_end.fileno(),
+                stdout=log,
+                stderr=log,
+                pass_fds=[briefing.orders],
+                start_new_session=True,
+            )
+        stack.callback(self._dismiss)
         self.tell(pickle.dumps(briefing))
 
     def tell(self, message: bytes) -> None:
-        with suppress(BrokenPipeError):  # the end of its reports will say so
-            write_all(self._input, message)
+        with suppress(ConnectionError):  # the end of its reports will say so
+            self.channel.sendall(message, socket.MSG_NOSIGNAL)
 
     def is_ready(self) -> bool:
         """One that could not start never is."""
         if not self._has_greeted:
-            with suppress(BlockingIOError):
-                self._has_greeted = bool(os.read(self.reports, 1))
+            with suppress(BlockingIOError, ConnectionError):
+                self._has_greeted = bool(self.channel.recv(1, socket.MSG_DONTWAIT))
         return self._has_greeted
 
     def read(self) -> Iterator[Report]:
-        if not (data := os.read(self.reports, _READ_BYTES)):
-            cause = tail(self.process.communicate()[1], 1) or f"status {self.process.returncode}"
-            raise EvidenceError(
-                f"a process that was running steps ended early ({cause})",
-                "run again; finished nodes will be reused",
-            )
-        self._heard += data
-        return take_reports(self._heard)
+        with suppress(ConnectionError):
+            if data := self.channel.recv(_READ_BYTES):
+                self._heard += data
+                return take_reports(self._heard)
+        status = self.process.wait()
+        said = tail(read_if_present(self._log) or b"", 1) if status > 0 else ""
+        raise EvidenceError(
+            f"a process that was running steps ended early ({said or f'status {status}'})",
+            "run again; finished nodes will be reused",
+        )
 
-    def close(self) -> None:
-        with self.process:
-            if not self._has_greeted:
-                self.process.kill()
+    def _dismiss(self) -> None:
+        self.channel.shutdown(
+            socket.SHUT_RDWR
+        )  # closing would not do: a fork of this process may hold it too
+        if not self._has_greeted:
+            self.process.kill()
+        self.process.wait()
+
+
+def _socket_pair(kind: int, stack: ExitStack) -> tuple[socket.socket, socket.socket]:
+    pair = socket.socketpair(type=kind)
+    for end in pair:
+        stack.enter_context(end).setblocking(True)  # whatever default timeout this program has set
+    return pair

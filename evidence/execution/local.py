@@ -51,6 +51,7 @@ class LocalExecutor:
         self._committer = committer
         self._delegation = Delegation()
         self._deputies: Deputies | None = None
+        self._has_hired = False
 
     def has_room(self, job: Job) -> bool:
         cores, memory = _request(job)
@@ -79,9 +80,8 @@ class LocalExecutor:
         for job, outcome in ended:
             self._account(job, -1)
             self._delegation.note(job, outcome)
-        if self._committer and self._delegation.slight_attempts >= FEWEST_PER_DEPUTY * self.width:
-            self._hire(self._committer)
-            self._committer = None
+        if not self._has_hired and self._delegation.slight_attempts >= FEWEST_PER_DEPUTY * self.width:
+            self._hire()
         return ended
 
     def _wait(self) -> list[tuple[Job, Outcome]]:
@@ -93,14 +93,16 @@ class LocalExecutor:
             raise ended
         return [ended]
 
-    def _hire(self, committer: Committer) -> None:
+    def _hire(self) -> None:
         from evidence.execution.deputies import Deputies  # a small run starts faster without it
 
-        if self.width <= max(usable_cores(), _DEPUTIES_ON_ANY_MACHINE) and has_pidfd():
+        self._has_hired = True
+        if self._committer and self.width <= max(usable_cores(), _DEPUTIES_ON_ANY_MACHINE) and has_pidfd():
             with suppress(OSError):  # the threads go on
-                self._deputies = Deputies(self.width, self._site, self._equipment, committer)
+                self._deputies = Deputies(self.width, self._site, self._equipment, self._committer)
 
     def _is_for_deputies(self, job: Job) -> bool:
+        """Once true, as for `has_room`, it stays so until something is submitted or collected."""
         return bool(self._deputies and self._delegation.is_slight(job) and self._deputies.can_take(job))
 
     def _delegated(self) -> int:

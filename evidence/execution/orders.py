@@ -1,8 +1,8 @@
 """What a run and its deputies say to each other, as pickles.
 
-A deputy reads a `Briefing` from its input, and writes one byte once it is ready. From then on it takes an
-`Order` from a socket, and writes a framed `Report`. After a failure it waits for a byte on its input, so that
-the run can first withdraw what is queued.
+A deputy's standard input is a socket of its own. It reads a `Briefing` there, and answers with a byte once it
+is ready. From then on it takes an `Order` from the shared socket, and answers with a framed `Report`. After
+a failure it waits for a byte, so that the run can first withdraw what is queued.
 """
 
 import pickle

@@ -11,6 +11,8 @@ from evidence.execution.supervision import Stop
 from evidence.store.files import write_all
 from evidence.toolchain.toolchain import Toolchain
 
+_CHANNEL = 0
+
 
 def main() -> None:
     with suppress(EOFError, ConnectionError):  # the run is over
@@ -25,7 +27,7 @@ def _serve(briefing: Briefing) -> None:
     toolchains: dict[str, Toolchain] = {}
     equipment = Equipment(memo, stop, lambda job: toolchains[job.step.definition.name])
     with stop.on_signals(), closing(Bench(site, equipment, is_alone=True)) as bench:
-        os.write(1, b".")
+        os.write(_CHANNEL, b".")
         while message := os.read(orders, LARGEST_ORDER):
             order: Order = pickle.loads(message)
             job, variables = order
@@ -34,7 +36,7 @@ def _serve(briefing: Briefing) -> None:
             outcome = bench.attempt(job)
             if os.getppid() != parent:
                 return  # its lease died with it, so the step's folder may have been cleared under the step
-            write_all(1, framed((job.node_id, committer.ahead(job, outcome), memo.tell())))
+            write_all(_CHANNEL, framed((job.node_id, committer.ahead(job, outcome), memo.tell())))
             bench.clear()
-            if outcome.failure and not os.read(0, 1):
+            if outcome.failure and not os.read(_CHANNEL, 1):
                 return

@@ -44,7 +44,7 @@ class Premises(NamedTuple):
     planner: Digest
     files: dict[str, bytes]
     last_alike: Run | None
-    """The last run, if it succeeded with this very plan and these sources."""
+    """The last run, if it succeeded with this very plan and these sources. It may have been damaged since."""
 
 
 def premises_of(prepared: Prepared) -> Premises:

@@ -142,11 +142,9 @@ class Scheduler:
             filing=Filing(visit.identity, miss.replaces, is_dropped=not is_kept),
         )
         if self._dispatcher is None:
-            self._dispatcher = Dispatcher(self._start_executor(), self._started)
-        is_alone = (
-            not self._dispatcher and self._keeps_all
-        )  # so no order matters, and none need be worked out
-        self._dispatcher.add(job, 0 if is_alone else self._place(node.id))
+            self._dispatcher = Dispatcher(self._start_executor(), self._handed_over, self._begun)
+        order_matters = bool(self._dispatcher) or not self._keeps_all  # and takes a while to work out
+        self._dispatcher.add(job, self._place(node.id) if order_matters else 0)
 
     def _location(self, entry: Entry) -> str | None:
         if entry.sha256 is None or entry.node_id is None:
@@ -178,9 +176,11 @@ class Scheduler:
     def _is_later_held(self, producer: str | None, place: int) -> bool:
         return producer is not None and producer in self._held and self._place(producer) >= place
 
-    def _started(self, job: Job) -> None:
+    def _handed_over(self, job: Job) -> None:
         if self._is_intermediate(job):
             self._held.reserve(job.node_id, self._place(job.node_id))
+
+    def _begun(self, job: Job) -> None:
         self._listener.started(self.decisions[job.node_id])
 
     def _finish(self, job: Job, outcome: Outcome) -> None:

@@ -3,6 +3,7 @@
 What no checker has reached, the asker checks in the same way.
 """
 
+import fcntl
 import mmap
 import os
 import resource
@@ -98,7 +99,9 @@ class Lookahead:
 def _nameless_file() -> IO[bytes]:
     """In memory where that can be had, or it would be flushed to the disk with the run."""
     if hasattr(os, "memfd_create"):
-        return open(os.memfd_create("checks"), "rb", buffering=0)
+        descriptor = os.memfd_create("checks")
+        fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_APPEND)  # its offset is not guarded, as a real file's is
+        return open(descriptor, "rb", buffering=0)
     from tempfile import TemporaryFile
 
     return TemporaryFile(buffering=0)

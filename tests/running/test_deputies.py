@@ -207,3 +207,56 @@ def test_reports_are_taken_only_once_they_are_whole():
         heard.append(byte)
         taken += take_reports(heard)
     assert taken == reports and not heard
+
+
+HOSTS = {
+    "has a default timeout": "import socket; socket.setdefaulttimeout(30)",
+    "has closed its streams": "import os; os.close(0); os.close(1); sys.stdout = sys.stderr",
+    "greets at start-up": "import os; os.environ['PYTHONPATH'] = '../greeter'; os.environ['GREET'] = '1'",
+    "forks meanwhile": """
+import os
+hire = local.LocalExecutor._hire
+
+def hire_and_fork(executor):
+    hire(executor)
+    ended, alive = os.pipe()
+    if not os.fork():
+        os.close(alive)
+        os._exit(len(os.read(ended, 1)))
+
+local.LocalExecutor._hire = hire_and_fork
+""",
+}
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_deputies_serve_a_program_that(project, start, gate, host):
+    project.write(
+        "../greeter/sitecustomize.py", "import os\nif 'GREET' in os.environ: print('hi', flush=True)"
+    )
+    running = start("cp {{text}} {{out}}" + WHO, "-j2", also=f"import sys\n{HOSTS[host]}")
+    finish(running)
+    assert statuses(project) == ["ran"] * 12 and number_in(gate / "minder-11") != running.pid
+
+
+def test_a_signal_to_a_deputy_interrupts_the_run(project, start, gate):
+    running = start(GATED, "-j2", "--keep-going")
+    number_in(gate / "step-4"), number_in(gate / "step-5")
+    os.kill(deputies_of(running)[0], signal.SIGTERM)
+    finish(running, 128 + signal.SIGTERM)
+    assert statuses(project) == ["ran"] * 4 + ["failed"] * 2 + ["skipped"] * 6
+
+
+def test_a_relative_work_folder_stays_out_of_a_deputys_logs(project, start):
+    finish(start("cp {{text}} {{out}}; cd ../../../..; pwd", "-j1", "--work-dir", "../private"))
+    assert project.json("show", "--node", "each.11")["logs"] == {"stdout.log": "<work>/evidence-work\n"}
+
+
+def test_a_queued_node_is_not_said_to_have_started(project, start):
+    also = """
+from evidence_cli.run_display import _Display
+_Display.started = lambda display, decision, started=_Display.started: (
+    print(decision.node), started(display, decision)
+)"""
+    said = start("grep -v 05 {{text}} > {{out}}", "-j1", also=also).communicate()[0].splitlines()
+    assert [line for line in said if line.startswith("each.")] == [f"each.{n:02}" for n in range(6)]
