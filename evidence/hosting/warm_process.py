@@ -11,7 +11,8 @@ from importlib import import_module
 from io import StringIO
 from typing import NoReturn
 
-import evidence as ev
+from evidence.authoring.pipelines import pipeline
+from evidence.authoring.steps import step
 from evidence.execution.supervision import as_in_bash
 from evidence.hosting.importer import ProjectImporter
 from evidence.hosting.step_process import run_step
@@ -54,8 +55,8 @@ def _rehearse(root: str) -> None:
     def example(text: File, parts: list[File], count: int = 0) -> File:
         return text
 
-    ev.step(example)
-    ev.pipeline(lambda: (ev.label, ev.sh))()
+    pipeline(step(example))
+    import_module("evidence.authoring.flow")
     path_masker(root).text(root)
 
 
