@@ -20,12 +20,14 @@ def three_phases(name: str, count: int, setting: Setting) -> list[Cost]:
         require((folder / tool.result).read_bytes() == expected, f"{name}, {count} steps")
         return cost
 
+    def edit_and_run(number: int) -> Cost:
+        inputs[count // 2].write_bytes(b"@edit%d\nACGT\n+\nFFFF\n" % number)
+        warm(folder)
+        return run()
+
     cold = run()
     warm(folder)
-    unchanged = typical(run() for _ in range(3))
-    inputs[count // 2].write_bytes(b"@edited\nACGT\n+\nFFFF\n")
-    warm(folder)
-    return [cold, unchanged, run()]
+    return [cold, typical(run() for _ in range(3)), typical(map(edit_and_run, range(3)))]
 
 
 def compare(names: list[str], count: int, setting: Setting) -> dict[str, list[Cost]]:
