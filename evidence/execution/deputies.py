@@ -1,4 +1,4 @@
-"""Processes that do and file slight jobs, for which threads would only queue for Python's lock.
+"""Processes that do slight jobs, for which threads would only queue for Python's lock.
 
 They take orders from one socket, so that none waits for its next job, and no job waits behind one that turns
 out long. `hosting.deputy` is the other end.
@@ -34,22 +34,24 @@ _READ_BYTES = 1 << 16
 
 
 class Deputies:
-    def __init__(self, count: int, site: Site, equipment: Equipment, committer: Committer) -> None:
+    def __init__(self, count: int, site: Site, equipment: Equipment, committer: Committer | None) -> None:
         """Raises OSError if they cannot be started. They take a while to be ready, which nobody waits for."""
         self.jobs: dict[str, Job] = {}
         """Those that are queued or running."""
         self._equipment = equipment
         self._last_order: tuple[Job | None, bytes] = None, b""
         self._paused: list[_Deputy] = []
-        # A large run's memo would take long to hand over, so theirs start empty.
-        store = Store(committer.store.root, committer.store.cache_root, remember=False)
+        if committer:  # a large run's memo would take long to hand over, so theirs start empty
+            store = Store(committer.store.root, committer.store.cache_root, remember=False)
+            committer = committer._replace(store=store)
         with ExitStack() as stack:
             self._orders, self._queue = _socket_pair(socket.SOCK_SEQPACKET, stack)
             self._orders.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _QUEUE_BYTES)
             # Where a standard stream is closed, the queue may have the number that a deputy's is to get.
             queue = fcntl.fcntl(self._queue, fcntl.F_DUPFD_CLOEXEC, 3)
             stack.callback(os.close, queue)
-            briefing = Briefing(os.getpid(), queue, site, committer._replace(store=store))
+            observes = equipment.toolchain is not None
+            briefing = Briefing(os.getpid(), queue, site, dict(equipment.secrets), observes, committer)
             self._all = [_Deputy(briefing, stack) for _ in range(count)]
             stack.callback(self._orders.shutdown, socket.SHUT_RDWR)
             self._resources = stack.pop_all()
@@ -68,8 +70,8 @@ class Deputies:
 
     def _order(self, job: Job) -> bytes:
         if self._last_order[0] is not job:
-            assert self._equipment.toolchain
-            order: Order = job, self._equipment.toolchain(job).variables
+            toolchain = self._equipment.toolchain
+            order: Order = job, toolchain(job).variables if toolchain else {}
             self._last_order = job, pickle.dumps(order)
         return self._last_order[1]
 
@@ -165,9 +167,8 @@ class _Deputy:
         )
 
     def _dismiss(self) -> None:
-        self.channel.shutdown(
-            socket.SHUT_RDWR
-        )  # closing would not do: a fork of this process may hold it too
+        """Closing its channel would not do: a fork of this process may hold it too."""
+        self.channel.shutdown(socket.SHUT_RDWR)
         if not self._has_greeted:
             self.process.kill()
         self.process.wait()

@@ -33,7 +33,7 @@ class LocalExecutor:
     def __init__(
         self, site: Site, equipment: Equipment, cores: int, committer: Committer | None = None
     ) -> None:
-        """Deputies file what they do, so there are none without a committer."""
+        """With a committer, deputies also file what they do."""
         if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
             raise UsageError(
                 "this program ignores SIGCHLD, so a step's exit status would be lost",
@@ -97,7 +97,8 @@ class LocalExecutor:
         from evidence.execution.deputies import Deputies  # a small run starts faster without it
 
         self._has_hired = True
-        if self._committer and self.width <= max(usable_cores(), _DEPUTIES_ON_ANY_MACHINE) and has_pidfd():
+        is_plain = not (self._equipment.confine or self._equipment.fresh)
+        if is_plain and self.width <= max(usable_cores(), _DEPUTIES_ON_ANY_MACHINE) and has_pidfd():
             with suppress(OSError):  # the threads go on
                 self._deputies = Deputies(self.width, self._site, self._equipment, self._committer)
 

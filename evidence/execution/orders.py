@@ -14,7 +14,7 @@ from evidence.execution.job import Job, Outcome, Site
 from evidence.store.memo import News
 
 Order = tuple[Job, Mapping[str, str]]
-"""With the variables of the job's toolchain."""
+"""With the variables of the job's toolchain, if what it depends on is observed."""
 Report = tuple[str, Outcome, News]
 """Of the node with this id."""
 
@@ -27,7 +27,9 @@ class Briefing(NamedTuple):
     orders: int
     """The socket's descriptor."""
     site: Site
-    committer: Committer
+    secrets: Mapping[str, str]
+    observes: bool
+    committer: Committer | None
 
 
 def framed(report: Report) -> bytes:

@@ -9,6 +9,7 @@ from evidence.execution.bench import Bench, Equipment
 from evidence.execution.orders import LARGEST_ORDER, Briefing, Order, framed
 from evidence.execution.supervision import Stop
 from evidence.store.files import write_all
+from evidence.store.memo import Memo
 from evidence.toolchain.toolchain import Toolchain
 
 _CHANNEL = 0
@@ -21,11 +22,12 @@ def main() -> None:
 
 
 def _serve(briefing: Briefing) -> None:
-    parent, orders, site, committer = briefing
+    parent, orders, site, secrets, observes, committer = briefing
     os.set_inheritable(orders, False)
-    memo, stop = committer.store.memo, Stop()
+    memo, stop = committer.store.memo if committer else Memo(), Stop()
     toolchains: dict[str, Toolchain] = {}
-    equipment = Equipment(memo, stop, lambda job: toolchains[job.step.definition.name])
+    observer = (lambda job: toolchains[job.step.definition.name]) if observes else None
+    equipment = Equipment(memo, stop, observer, secrets=secrets)
     with stop.on_signals(), closing(Bench(site, equipment, is_alone=True)) as bench:
         os.write(_CHANNEL, b".")
         while message := os.read(orders, LARGEST_ORDER):
@@ -36,7 +38,9 @@ def _serve(briefing: Briefing) -> None:
             outcome = bench.attempt(job)
             if os.getppid() != parent:
                 return  # its lease died with it, so the step's folder may have been cleared under the step
-            write_all(_CHANNEL, framed((job.node_id, committer.ahead(job, outcome), memo.tell())))
+            if committer:
+                outcome = committer.ahead(job, outcome)
+            write_all(_CHANNEL, framed((job.node_id, outcome, memo.tell())))
             bench.clear()
             if outcome.failure and not os.read(_CHANNEL, 1):
                 return

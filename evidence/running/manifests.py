@@ -48,13 +48,13 @@ class Premises(NamedTuple):
 
 
 def premises_of(prepared: Prepared) -> Premises:
-    store, plan = prepared.store, cast(Plan, Raw(encode(prepared.loaded.plan)))  # encoded once for both uses
+    plan = cast(Plan, Raw(encode(prepared.loaded.plan)))  # encoded once, for its fingerprint and its file
     planner = fingerprint_stored(Plan, plan)
     plan_file = PlanFile(
         schema="evidence-plan/1", planner_fingerprint=planner, plan=plan, notes=prepared.loaded.notes
     )
     files = {layout.SOURCES: encode(index_of(prepared.sources.index())), layout.PLAN: encode(plan_file)}
-    last = store.runs.latest
+    last = prepared.store.runs.latest
     stands = last and last.manifest.status == "succeeded" and _holds(last, files)
     return Premises(planner, files, last if stands else None)
 

@@ -1,5 +1,6 @@
 """Slight steps that are done in other processes must come out as those that threads do."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -260,3 +261,13 @@ _Display.started = lambda display, decision, started=_Display.started: (
 )"""
     said = start("grep -v 05 {{text}} > {{out}}", "-j1", also=also).communicate()[0].splitlines()
     assert [line for line in said if line.startswith("each.")] == [f"each.{n:02}" for n in range(6)]
+
+
+def test_a_replay_has_deputies_too_and_files_nothing(project, start, gate):
+    finish(start("tr a-z A-Z < {{text}} > {{out}}" + WHO, "-j1"))
+    entries = sorted(project.store.glob("executions/*/*"))
+    project.patch(EAGER)
+    replaying = project.start("replay", "-j1", "--json")
+    assert json.loads(replaying.communicate()[0])["class"] == "equivalent"
+    assert number_in(gate / "minder-0") == replaying.pid != number_in(gate / "minder-11")
+    assert sorted(project.store.glob("executions/*/*")) == entries
