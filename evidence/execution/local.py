@@ -14,6 +14,7 @@ from evidence.execution.committing import Committer
 from evidence.execution.delegation import FEWEST_PER_DEPUTY, Delegation
 from evidence.execution.job import Job, Outcome, Site
 from evidence.execution.programs import has_pidfd
+from evidence.execution.supervision import GLANCE_SECONDS
 from evidence.store.spreading import cores as usable_cores
 
 if TYPE_CHECKING:
@@ -88,7 +89,11 @@ class LocalExecutor:
         while self._deputies and self._deputies.jobs and self._ended.empty():
             if (reported := self._deputies.collect()) or self._equipment.stop.signal:
                 return reported
-        ended = self._ended.get()
+        ended = None
+        while ended is None:
+            # Only this thread runs signal handlers, and a signal that lands on another does not wake it.
+            with suppress(Empty):
+                ended = self._ended.get(timeout=GLANCE_SECONDS)
         if isinstance(ended, BaseException):
             raise ended
         return [ended]

@@ -60,6 +60,16 @@ def test_a_signal_with_half_an_output_written(gated, tmp_path, number):
     assert gated.read("results/out.txt") == "half\nwhole\n"
 
 
+def test_a_signal_that_lands_on_another_thread_is_heeded(gated, tmp_path):
+    running = gated.start("run")
+    child_of_the_step(tmp_path)
+    wait_until(lambda: Path(f"/proc/{running.pid}/stat").read_text().rpartition(")")[2].split()[0] == "S")
+    threads = set(map(int, os.listdir(f"/proc/{running.pid}/task"))) - {running.pid}
+    os.kill(min(threads), signal.SIGINT)
+    running.communicate()
+    assert running.returncode == 128 + signal.SIGINT
+
+
 def test_a_timeout_ends_the_whole_process_group(gated, tmp_path):
     gated.edit("pipeline.py", "sh -c 'echo", 'sh -c \'trap "" TERM; echo')
     source, child = gated.read("pipeline.py"), tmp_path / "child"
