@@ -13,7 +13,7 @@ import msgspec
 
 from evidence.execution.job import StepFailure
 from evidence.execution.launching import Launch
-from evidence.execution.supervision import INTERRUPTED, Ending, Stop
+from evidence.execution.supervision import GLANCE_SECONDS, INTERRUPTED, Ending, Stop
 from evidence.hosting.warden import Answer, Order
 from evidence.loading.reader_process import python_command
 from evidence.records.environment import CONTRACT
@@ -26,7 +26,6 @@ CACHE = "/dev/cache"
 """Such as fonts are listed in. It lasts as long as the sandbox."""
 _WARDEN = "evidence.hosting.warden"
 _MOST_WARDENS = 4
-_GLANCE_MS = 100
 _TRIAL_SECONDS = 60
 
 
@@ -168,7 +167,7 @@ class _Warden:
         with suppress(BrokenPipeError):
             self._orders.write(msgspec.json.encode(order) + b"\n")
             self._orders.flush()
-        while not self._poll.poll(_GLANCE_MS):
+        while not self._poll.poll(GLANCE_SECONDS * 1000):
             if stop.signal:
                 raise StepFailure(INTERRUPTED)
         if line := self._answers.readline():

@@ -60,21 +60,14 @@ class _Layout:
         if not isinstance(resolved, Artifact):
             return resolved and self.fill(resolved)
         entries = resolved.entries
-        first = entries[0]
-        placed = self._placed.get(origin := (first.node_id, first.port))
+        placed = self._placed.get(origin := (entries[0].node_id, entries[0].port))
         if placed is None:
             paths = list(map(self._place, pieces(entries))) if len(entries) > 1 else [self._place(entries)]
-            placed = self._placed[origin] = ["input", first.kind, paths, resolved.build]
+            placed = self._placed[origin] = ["input", entries[0].kind, paths, resolved.build]
         return placed
 
     def _place(self, piece: Sequence[Entry]) -> str:
-        _, _, head = piece[0].path.rpartition("/")
-        if len(piece) == 1 and (name := head.casefold()) not in self._uses and not name.isdigit():
-            self._uses[name] = 1  # nearly every input is such a file, which needs none of the loops below
-            path = "in/" + head
-            self.staged[path] = renamed(piece[0], path)
-            return path
-        cut = len(piece[0].path) - len(head)
+        cut = piece[0].path.rfind("/") + 1
         names, number = [], 0
         for entry in piece:
             names.append(name := entry.path[cut:].partition("/")[0].casefold())
@@ -87,7 +80,7 @@ class _Layout:
         for entry in piece:
             path = folder + entry.path[cut:]
             self.staged[path] = renamed(entry, path)
-        return folder + head
+        return folder + piece[0].path[cut:]
 
     def place_at(self, place: str, entries: Sequence[Entry]) -> None:
         for entry in entries:

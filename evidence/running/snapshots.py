@@ -32,9 +32,11 @@ def take_snapshots(sources: Sources, code: Iterable[bytes], store: Store) -> Non
             absent.add(digest)
     wanted: dict[Digest, Entry] = {}
     for digest, entry, is_small in _by_size(sources) if absent else ():
-        if digest in absent and (is_small or entry.size <= _TINY):
+        if digest not in absent:
+            continue
+        if is_small or entry.size <= _TINY:
             wanted[digest] = entry
-        elif digest in absent and digest not in wanted:
+        elif digest not in wanted:
             store.note_location(digest, locations[digest])
 
     def copy(digest: Digest) -> None:
