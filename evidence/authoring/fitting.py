@@ -1,6 +1,6 @@
 """Whether an argument fits its parameter: the check of kinds along every edge."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import NoneType
 from typing import Any, get_args, get_origin
 
@@ -40,8 +40,18 @@ def _fits(value: object, annotation: object) -> bool:
         if origin is tuple and arguments[-1:] != (...,) and len(arguments) == len(value):
             return all(map(fits, value, arguments))
         item = _item_annotation(annotation)
-        return all(fits(each, item) for each in (value.values() if isinstance(value, Mapping) else value))
+        return all(
+            fits(each, item) for each in _unlike(value.values() if isinstance(value, Mapping) else value)
+        )
     return not mentions_kind(annotation)
+
+
+def _unlike(items: Iterable[object]) -> Iterable[object]:
+    """Results of one form and kind fit alike, so one stands for the thousands that a merge may take."""
+    return {
+        (item.reference[0], *item.kinds) if isinstance(item, Pending) else position: item
+        for position, item in enumerate(items)
+    }.values()
 
 
 def _item_annotation(annotation: object) -> object:

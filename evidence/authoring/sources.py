@@ -57,15 +57,14 @@ class Sources:
 
     def finish(self) -> tuple[list[Source], dict[str, str]]:
         """The sources, and the real path of each `<outside>/…` name."""
-        public = public_names({path for paths, *_ in self._references for path in paths if path[0] == "/"})
+        public = public_names({path for each in self._references for path in each[0] if path[0] == "/"})
         sources = []
         uses: dict[str, int] = {}
-        for description in sorted(self._references):
+        for description, reference in sorted(self._references.items()):
             paths, kind, media_type, shape, companions, build = description
             names = [public.get(path, path) for path in paths]
             use = uses[names[0]] = uses.get(names[0], 0) + 1
-            source_id = names[0] if use == 1 else f"{names[0]}//{use}"
-            self._references[description][1] = source_id
+            source_id = reference[1] = names[0] if use == 1 else f"{names[0]}//{use}"
             sources.append(Source(source_id, kind, media_type, shape, names, list(companions), build))
         return sorted(sources, key=lambda source: source.id), {name: path for path, name in public.items()}
 

@@ -65,7 +65,8 @@ def load(request: LoadRequest) -> Loaded:
     # What the pipeline function read is kept if it may be a setting. Data it only peeked at is not code.
     peeked = {path for path in watch.read - importer.seen.keys() if _is_kept(path, root)}
     settings = {os.path.relpath(path, root) for path in peeked if os.path.getsize(path) <= _LARGEST_SETTINGS}
-    settings -= {path for source in lowered.plan.sources for path in source.paths}
+    if settings:
+        settings -= {path for source in lowered.plan.sources for path in source.paths}
     notes = PipelineNotes(
         name=_name(pipeline, request),
         description=inspect.getdoc(pipeline.function) or inspect.getdoc(module) or "",

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
@@ -21,7 +21,7 @@ class Watch:
         self._journal: IO[bytes] | None = None
         """Where forked workers, such as a pool's, write what they hear."""
         self._journal_inode = 0
-        sys.addaudithook(self._hear)
+        sys.addaudithook(self._listener())
         os.register_at_fork(before=self._open_journal)
 
     @contextmanager
@@ -57,9 +57,14 @@ class Watch:
                     if os.fstat(self._journal.fileno()).st_ino == self._journal_inode:
                         self._journal.write(os.fsencode(f"{sort} {text}\0"))
 
-    def _hear(self, event: str, details: tuple[Any, ...]) -> None:
-        if self._active and event in EVENTS:
-            sort, text = meaning(event, details)
-            # The import system lists every folder on the path, and that says nothing about the user's code.
-            if text and not (sort == "listed" and is_importing()):
-                self._note(sort, text)
+    def _listener(self) -> Callable[[str, tuple[Any, ...]], None]:
+        """Python takes three times as long to call a method as a hook, and even `id()` raises an event."""
+
+        def hear(event: str, details: tuple[Any, ...]) -> None:
+            if event in EVENTS and self._active:
+                sort, text = meaning(event, details)
+                # The import system lists every folder on the path, which says nothing about the user's code.
+                if text and not (sort == "listed" and is_importing()):
+                    self._note(sort, text)
+
+        return hear

@@ -69,7 +69,8 @@ class Walk:
     def want_everything(self) -> None:
         """The results, and each node whose outputs nothing takes."""
         self._goals = [value for _, value in self._plan.results] + self._plan.branches
-        taken = self._consumers.keys() | set(named_nodes(self._goals))
+        values = [value for node in self._plan.nodes for value in node_values(node)]
+        taken = set(named_nodes(values + self._goals))
         self.want([node_id for node_id in self.nodes if node_id not in taken])
 
     def want(self, node_ids: Sequence[str]) -> None:
@@ -199,11 +200,8 @@ class Walk:
 
 def named_nodes(values: Iterable[Value]) -> list[str]:
     """The nodes that these values name, on both sides of any branch."""
-    named: dict[str, None] = {}
-    for value in values:
-        if value[0] != "source":
-            named.update({found[1]: None for found in references(value) if found[0] != "source"})
-    return list(named)
+    found = references(["list", [value for value in values if value[0] != "source"]])
+    return list(dict.fromkeys([reference[1] for reference in found if reference[0] != "source"]))
 
 
 def _held_back(trigger: Trigger, upstream: Mapping[str, Settled]) -> Settled | None:

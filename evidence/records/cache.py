@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from evidence.records.canonical import Digest, Record
+from evidence.records.canonical import Digest, Fingerprint, Record
 from evidence.records.node import Proof
 
 META = "meta.json"
@@ -19,7 +19,7 @@ class CacheMeta(Record, frozen=True, kw_only=True):
 
 class CacheManifest(Record, frozen=True, kw_only=True):
     schema: Literal["evidence-cache-manifest/1"]
-    key: Digest
+    key: Fingerprint
     outputs: list[str]
     """The paths in `outputs/index.json`."""
     trace: Digest

@@ -12,6 +12,8 @@ A value is a JSON list that starts with its tag:
 
 import datetime
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from operator import itemgetter
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -21,6 +23,9 @@ Arguments = list[tuple[str, Value]]
 DEEPEST_VALUE = 32
 SEQUENCES = {"list": list, "tuple": tuple, "set": set}
 REFERENCES = frozenset({"source", "output", "gather", "choice", "input"})
+
+_CONTAINERS = frozenset({*SEQUENCES, "dict"})
+_FORM = itemgetter(0)
 
 _TAGGERS: dict[type, Callable[[Any], Value]] = {
     type(None): lambda _: ["none"],
@@ -32,6 +37,7 @@ _TAGGERS: dict[type, Callable[[Any], Value]] = {
     datetime.date: lambda value: ["date", value.isoformat()],
     datetime.datetime: lambda value: ["datetime", value.isoformat()],
 }
+_FORMS = {list: "list", tuple: "tuple", set: "set", frozenset: "set", Mapping: "dict", PurePath: "path"}
 _PARSERS: dict[str, Callable[[Any], object]] = {
     "bool": bool,
     "int": int,
@@ -48,22 +54,29 @@ def _refuse(value: object) -> Value:
     raise ValueError(f"a value of type {type(value).__name__} cannot be recorded")
 
 
-def tag(value: object, other: Callable[[object], Value] = _refuse, depth: int = 0) -> Value:
+def tag(value: Any, other: Callable[[object], Value] = _refuse, depth: int = 0) -> Value:
     """Tag plain data; `other` is asked about everything else. Raises ValueError past the nesting limit."""
-    if tagger := _TAGGERS.get(type(value)):
+    kind: type = type(value)
+    if tagger := _TAGGERS.get(kind):
         return tagger(value)
     if depth == DEEPEST_VALUE:
         raise ValueError(f"it is nested more than {DEEPEST_VALUE} levels deep")
-    if isinstance(value, list | tuple):
-        name = "list" if isinstance(value, list) else "tuple"
-        return [name, [tag(item, other, depth + 1) for item in value]]
-    if isinstance(value, set | frozenset):
-        return ["set", sorted((tag(item, other, depth + 1) for item in value), key=repr)]
-    if isinstance(value, Mapping):
-        return ["dict", [[tag(k, other, depth + 1), tag(v, other, depth + 1)] for k, v in value.items()]]
-    if isinstance(value, PurePath):
-        return ["path", value.as_posix()]
-    return other(value)
+    match _form_of(kind):
+        case None:
+            return other(value)
+        case "path":
+            return ["path", value.as_posix()]
+        case "dict":
+            return ["dict", [[tag(k, other, depth + 1), tag(v, other, depth + 1)] for k, v in value.items()]]
+        case "set":
+            return ["set", sorted((tag(item, other, depth + 1) for item in value), key=repr)]
+        case name:
+            return [name, [tag(item, other, depth + 1) for item in value]]
+
+
+@cache
+def _form_of(kind: type) -> str | None:
+    return next((form for base, form in _FORMS.items() if issubclass(kind, base)), None)
 
 
 def untag(value: Value, other: Callable[[Value], object]) -> Any:
@@ -82,11 +95,12 @@ def untag(value: Value, other: Callable[[Value], object]) -> Any:
 
 def leaves(value: Value) -> list[Value]:
     """Every value in `value` that is not a container, in order. A choice is a leaf."""
-    if value[0] in SEQUENCES:
-        return [leaf for item in value[1] for leaf in leaves(item)]
-    if value[0] == "dict":
-        return [leaf for _, item in value[1] for leaf in leaves(item)]
-    return [value]
+    if value[0] not in _CONTAINERS:
+        return [value]
+    items: list[Value] = [item for _, item in value[1]] if value[0] == "dict" else value[1]
+    if _CONTAINERS.isdisjoint(map(_FORM, items)):
+        return items.copy()
+    return [leaf for item in items for leaf in leaves(item)]
 
 
 def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:

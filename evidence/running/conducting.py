@@ -77,6 +77,8 @@ def _run(
 
     notify(_changed_parameters(prepared))
     premises = premises_of(prepared)  # first, since the cache's entries are still being checked ahead
+    if not premises.last_alike:
+        wholeness.call_off()
     scheduler = Scheduler(prepared, options, committer, start_executor, stop, listener)
     stack.callback(scheduler.links.close)
     with stop.on_signals():

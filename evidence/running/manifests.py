@@ -1,6 +1,6 @@
 """A run's own files, and whether the last run already says all that they would."""
 
-from operator import attrgetter
+from operator import attrgetter, eq
 from typing import NamedTuple, cast
 
 from msgspec import Raw
@@ -75,12 +75,13 @@ def _holds(run: Run, files: dict[str, bytes]) -> bool:
 
 
 def _went_the_same(last: Run, course: Course) -> bool:
-    was = last.manifest.nodes
+    """Both have their nodes in the order of their ids."""
+    was, now = last.manifest.nodes, course.nodes
     return (
         course.status == "succeeded"
         and not course.decisions
-        and was.keys() == course.nodes.keys()
-        and all(_EVIDENCE_OF(was[name]) == _EVIDENCE_OF(node) for name, node in course.nodes.items())
+        and list(was) == list(now)
+        and all(map(eq, map(_EVIDENCE_OF, was.values()), map(_EVIDENCE_OF, now.values())))
     )
 
 

@@ -63,16 +63,15 @@ class Scheduler:
             self.traversal = self._new_traversal()
             self._traverse()
         walk = self.traversal.walk
-        return {
-            node_id: self._summary(node_id) for node_id in sorted(walk.nodes.keys() - walk.children.keys())
-        }
+        return {name: self._summary(name) for name in sorted(walk.nodes) if name not in walk.children}
 
     def _new_traversal(self) -> Traversal:
         options = self._options
         traversal = Traversal(
             self._prepared, list(options.until), use_cache=options.use_cache, earlier=self._made
         )
-        traversal.walk.on_settled = lambda node_id: self._held.review(node_id, traversal)
+        if not self._keeps_all:
+            traversal.walk.on_settled = lambda node_id: self._held.review(node_id, traversal)
         self._given.clear()
         return traversal
 

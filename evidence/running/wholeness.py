@@ -10,6 +10,7 @@ from evidence.store.store import Store
 from evidence.version import VERSION
 
 _AGREE = "agree"
+_UNKNOWN, _INTACT, _NOT_WANTED = range(3)
 
 
 class Wholeness:
@@ -17,18 +18,23 @@ class Wholeness:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._was_found_intact = mmap.mmap(-1, 1)
+        self._state = mmap.mmap(-1, 1)
         """Shared with forks."""
 
     def check_ahead(self) -> None:
         """For a fork, so that this process need not."""
         last = self._store.runs.latest
-        self._was_found_intact[0] = bool(last and _is_intact(last, self._store))
+        if self._state[0] == _UNKNOWN and last and _is_intact(last, self._store):
+            self._state[0] = _INTACT
+
+    def call_off(self) -> None:
+        """This run is known to differ from the last."""
+        self._state[0] = _NOT_WANTED
 
     def holds(self) -> bool:
         """Ask only once every node has been reused, since part of the answer is remembered."""
         last, store = self._store.runs.latest, self._store
-        if not (last and (self._was_found_intact[0] or _is_intact(last, store))):
+        if not (last and (self._state[0] == _INTACT or _is_intact(last, store))):
             return False
         return store.memo.fact(_agreement(last.digest), lambda: _verdict(last)) == _AGREE
 
@@ -42,7 +48,7 @@ def _is_intact(last: Run, store: Store) -> bool:
         last.replays()
     except Refused:
         return False
-    return store.runs.is_linked(last.id, traces) and not store.runs.has_strays(last.id, traces)
+    return store.runs.holds_only(last.id, traces)
 
 
 def note_written(digest: Digest, store: Store) -> None:

@@ -79,15 +79,21 @@ def write_atomically(path: str, data: bytes, *, durably: bool = False) -> None:
         sync(os.path.dirname(path) or ".")
 
 
-def sync(path: str) -> None:
-    """Flush one file, or one folder's names, to the disk."""
-    if sys.platform == "win32":
-        return
-    descriptor = os.open(path, os.O_RDONLY)
+@contextmanager
+def descriptor_of(path: str, flags: int = os.O_RDONLY) -> Iterator[int]:
+    """Unlike `open`, this also takes a folder."""
+    descriptor = os.open(path, flags)
     try:
-        os.fsync(descriptor)
+        yield descriptor
     finally:
         os.close(descriptor)
+
+
+def sync(path: str) -> None:
+    """Flush one file, or one folder's names, to the disk."""
+    if sys.platform != "win32":
+        with descriptor_of(path) as descriptor:
+            os.fsync(descriptor)
 
 
 def sync_file_system(path: str) -> None:
@@ -95,12 +101,9 @@ def sync_file_system(path: str) -> None:
     if sys.platform == "linux":
         import ctypes
 
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
+        with descriptor_of(path) as descriptor:
             if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
                 raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), path)
-        finally:
-            os.close(descriptor)
     elif sys.platform != "win32":
         os.sync()
 

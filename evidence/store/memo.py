@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from evidence.records.canonical import Digest, Record, digest_of
-from evidence.store.files import read_if_present, write_atomically
+from evidence.store.files import descriptor_of, read_if_present, write_atomically
 from evidence.store.hashing import hash_file
 from evidence.store.mounts import network_devices
 
@@ -131,11 +131,8 @@ def _key(status: os.stat_result) -> bytes:
 
 def _revalidated(path: str) -> os.stat_result:
     """`stat` may answer from a cache that is a minute old. Opening a file makes the client ask anew."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    try:
+    with descriptor_of(path, os.O_RDONLY | os.O_NONBLOCK) as descriptor:
         return os.fstat(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _load(file: str) -> dict[bytes, str]:

@@ -13,6 +13,8 @@ from evidence.records.names import portable_name
 from evidence.records.run import ATTACHMENTS, IMPORTED, MANIFEST, RUN_FILES, node_folder
 from evidence.store.executions import Executions
 from evidence.store.files import (
+    ABSENT,
+    descriptor_of,
     names_in,
     read_if_present,
     remove,
@@ -107,23 +109,29 @@ class Runs:
 
     def is_linked(self, run_id: str, traces: Mapping[str, Digest]) -> bool:
         """Whether each of these nodes' folders stands for this execution."""
-        nodes = f"{self.path(run_id)}/nodes"
+        return self._lead_to(run_id, map(portable_name, traces), traces.values())
+
+    def _lead_to(self, run_id: str, names: Iterable[str], traces: Iterable[Digest]) -> bool:
         try:
-            links = [os.readlink(f"{nodes}/{portable_name(node_id)}") for node_id in traces]
+            with descriptor_of(f"{self.path(run_id)}/nodes/") as nodes:
+                return [os.readlink(name, dir_fd=nodes) for name in names] == list(map(_LINKED.path, traces))
         except OSError:
             return False
-        return links == list(map(_LINKED.path, traces.values()))
 
-    def has_strays(self, run_id: str, node_ids: Iterable[str]) -> bool:
-        """Whether the run's own folders hold anything but its files and these nodes."""
-        folder = self.path(run_id)
-        expected = {"nodes": set(map(portable_name, node_ids)), "": {"nodes", ATTACHMENTS.rstrip("/")}}
+    def holds_only(self, run_id: str, traces: Mapping[str, Digest]) -> bool:
+        """Whether these nodes are linked, and the run's folders hold nothing else but its own files."""
+        folder, node_names = self.path(run_id), list(map(portable_name, traces))
+        expected = {"nodes": set(node_names), "": {"nodes", ATTACHMENTS.rstrip("/")}}
         for member in (MANIFEST, *RUN_FILES):
             parent, _, name = member.rpartition("/")
             expected.setdefault(parent, set()).add(name)
             expected[""].add(parent)
-        strays = (set(names_in(f"{folder}/{parent}")) - names for parent, names in expected.items())
-        return any(not name.startswith(LITTER) for names in strays for name in names)
+        try:
+            strays = [set(os.listdir(f"{folder}/{parent}")) - names for parent, names in expected.items()]
+        except ABSENT:
+            return False
+        is_tidy = all(name.startswith(LITTER) for names in strays for name in names)
+        return is_tidy and self._lead_to(run_id, node_names, traces.values())
 
     def finish(self, run_id: str, files: Mapping[str, bytes], manifest: bytes) -> None:
         """Write the manifest last, once all that it points at is on the disk."""
