@@ -8,11 +8,11 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import NamedTuple
 
+from evidence.execution.both_ends import make_each
 from evidence.execution.job import Feed, StepFailure
-from evidence.store.files import ABSENT, write_all
+from evidence.store.files import ABSENT, remove, write_all
 from evidence.store.hashing import CHUNK
 from evidence.store.memo import Memo
-from evidence.store.spreading import for_each
 
 LARGE_INPUT = 256 << 20
 """Bytes. Below this an input is always copied, so a tool may do as it likes with it."""
@@ -34,7 +34,15 @@ def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[],
         if not os.path.isdir(f"{folder}/{parent}"):
             os.makedirs(f"{folder}/{parent}")
     files = [feed for feed in feeds if feed.location]
-    for_each(lambda feed: _copy(feed, folder, memo, now), [feed for feed in files if not _is_large(feed)])
+
+    def copy(feed: Feed) -> None:
+        _copy(feed, folder, memo, now)
+
+    def copy_anew(feed: Feed) -> None:
+        remove(f"{folder}/{feed.entry.path}")
+        copy(feed)
+
+    make_each([feed for feed in files if not _is_large(feed)], copy, copy_anew)
     for feed in filter(_is_large, files):
         entry, location, place = feed.entry, feed.location or "", f"{folder}/{feed.entry.path}"
         with suppress(*ABSENT):
@@ -52,8 +60,7 @@ def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[],
             os.symlink(os.path.realpath(location), place)
             staged.shared.append(feed)
         else:
-            os.unlink(place)
-            _copy(feed, folder, memo, now)
+            copy_anew(feed)
     return staged
 
 

@@ -15,13 +15,15 @@ from evidence.children import end_child
 
 
 class Idlers:
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = 19) -> None:
+        """By default they get only the cores that nobody else wants."""
+        self._niceness = niceness
         self._ids: list[int] = []
 
     def start(self, work: Callable[[], object], descriptors: Container[int] = ()) -> None:
-        """`work` gets only the cores that nobody else wants, and of the open files only these."""
+        """Of the open files, `work` gets only these."""
         with suppress(OSError), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            self._ids.append(os.fork() or _idle(work, descriptors))
+            self._ids.append(os.fork() or _idle(work, descriptors, self._niceness))
 
     def close(self) -> None:
         """End them, wherever they have got to."""
@@ -29,14 +31,14 @@ class Idlers:
             end_child(self._ids.pop())
 
 
-def _idle(work: Callable[[], object], descriptors: Container[int]) -> NoReturn:
+def _idle(work: Callable[[], object], descriptors: Container[int], niceness: int) -> NoReturn:
     try:
         gc.disable()  # the parent's garbage is not ours to finalise
         for inherited in map(int, os.listdir("/dev/fd")):  # nor its pipes to hold open
             if inherited not in descriptors:
                 with suppress(OSError):
                     os.close(inherited)
-        os.nice(19)
+        os.nice(niceness)
         work()
     finally:
         os._exit(0)

@@ -1,10 +1,17 @@
-"""Work on many small files is shared among threads, with the same outcome."""
+"""Work on many small files is shared among threads or processes, with the same outcome."""
+
+import os
+import signal
+import time
+from hashlib import sha256
 
 import pytest
 
+from evidence.execution import both_ends
 from evidence.store.spreading import for_each
+from tests.support import wait_until
 
-MANY = 600
+MANY = both_ends.FEWEST_WORTH_A_PROCESS + 100
 
 
 def test_each_item_is_done_once():
@@ -19,6 +26,72 @@ def test_an_error_on_any_thread_is_raised_and_ends_the_work(bad):
     with pytest.raises(ZeroDivisionError):
         for_each(lambda n: done.append(1 / (n - bad)), range(5_000_000))
     assert len(done) < 4_000_000
+
+
+def make_files(folder, names, in_fork=lambda name: None):
+    """Each file holds its name and its maker's id. This process begins only once the fork has."""
+    parent = os.getpid()
+
+    def make(name):
+        if name == names[0]:
+            wait_until((folder / names[-1]).exists)
+        with open(folder / name, "x") as file:
+            if os.getpid() != parent:
+                in_fork(name)
+            file.write(f"{name} {os.getpid()}")
+
+    def make_anew(name):
+        (folder / name).unlink(missing_ok=True)
+        make(name)
+
+    both_ends.make_each(names, make, make_anew)
+    return dict(path.read_text().split() for path in folder.iterdir())
+
+
+@pytest.fixture
+def names(monkeypatch):
+    monkeypatch.setattr(both_ends, "cores", lambda: 2)
+    return list(map(str, range(MANY)))
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [lambda: None, lambda: 1 / 0, lambda: time.sleep(600), lambda: os.kill(os.getpid(), signal.SIGKILL)],
+    ids=["none", "error", "stuck", "killed"],
+)
+def test_each_file_is_made_whole_whatever_befalls_the_fork(tmp_path, names, mishap):
+    makers = make_files(tmp_path, names, lambda name: name == names[-1] and mishap())
+    assert sorted(makers, key=int) == names
+    assert makers[names[0]] == str(os.getpid())
+
+
+@pytest.mark.parametrize("position", [1, MANY // 2, MANY - 2])
+def test_a_file_that_was_there_before_is_an_error_and_is_kept(tmp_path, names, position):
+    (tmp_path / names[position]).write_text("not ours")
+    with pytest.raises(FileExistsError):
+        make_files(tmp_path, names)
+    assert (tmp_path / names[position]).read_text() == "not ours"
+
+
+def test_a_corrupt_input_among_many_fails_the_step(project):
+    for n in range(MANY):
+        project.write(f"data/{n:04}.txt", f"{n}\n")
+    project.pipeline("""
+        @ev.step()
+        def spoil(stored: str) -> File:
+            return ev.sh("f=$(echo ../../../../objects/*/{stored}); chmod u+w $f; echo x > $f; echo > {out}")
+
+        @ev.step()
+        def gather(folder: Directory, after: File) -> File:
+            return ev.sh("cat {folder}/* > {out}")
+
+        @ev.pipeline
+        def main(stored: str):
+            return gather(Directory("data"), spoil(stored))
+    """)
+    last = sha256(f"{MANY - 1}\n".encode()).hexdigest()
+    failed = project.cli("run", "--set", f"stored={last}", code=1)
+    assert f"data/{MANY - 1}.txt changed while the run was going" in failed.stderr
 
 
 def test_a_step_gets_every_file_of_a_large_folder_and_leaves_none_for_the_next(project):
