@@ -70,6 +70,27 @@ def test_a_signal_that_lands_on_another_thread_is_heeded(gated, tmp_path):
     assert running.returncode == 128 + signal.SIGINT
 
 
+@pytest.mark.parametrize("moment", ["execution.local.LocalExecutor.close", "store.runs.Runs.finish"])
+def test_a_signal_after_the_last_step_does_not_cost_the_run(project, moment):
+    module, owner, method = moment.rsplit(".", 2)
+    project.pipeline("""
+        @ev.step()
+        def greet() -> File:
+            return ev.sh("echo hello > {out}")
+
+        @ev.pipeline
+        def main():
+            return {"greeting": greet()}
+    """)
+    project.patch(
+        f"import signal; from evidence.{module} import {owner}; real = {owner}.{method}\n"
+        f"{owner}.{method} = lambda *given: signal.raise_signal(signal.SIGINT) or real(*given)"
+    )
+    assert project.run(code=128 + signal.SIGINT)["status"] == "succeeded"
+    assert project.read("results/greeting") == "hello\n"
+    assert project.json("verify")["ok"]
+
+
 def test_a_timeout_ends_the_whole_process_group(gated, tmp_path):
     gated.edit("pipeline.py", "sh -c 'echo", 'sh -c \'trap "" TERM; echo')
     source, child = gated.read("pipeline.py"), tmp_path / "child"
