@@ -14,6 +14,8 @@ class Sign(NamedTuple):
     needle: bytes | int
     """Every match has it, and it is far quicker to look for. Best is one byte that data seldom has."""
     pattern: re.Pattern[bytes]
+    run: bytes = b""
+    """Every match has this too. Compressed data has every byte, but `rfind` skips through it for a run."""
 
 
 def _signs(holds: str, patterns: Mapping[str, bytes]) -> list[Sign]:
@@ -22,7 +24,10 @@ def _signs(holds: str, patterns: Mapping[str, bytes]) -> list[Sign]:
 
 # Each pattern starts with a literal, and looks behind from there: `re` is several times quicker that way.
 PRIVATE_KEY = Sign(
-    "a private key", ord("V"), re.compile(rb"PRIVATE KEY(?: BLOCK)?-----(?s:.){0,200}?[A-Za-z0-9+/]{64}")
+    "a private key",
+    ord("V"),
+    re.compile(rb"PRIVATE KEY(?: BLOCK)?-----(?s:.){0,200}?[A-Za-z0-9+/]{64}"),
+    run=b"-----",
 )
 """With a line of the key itself, since code and manuals quote the heading."""
 

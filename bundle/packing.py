@@ -91,12 +91,16 @@ def _write(path: str, name: str, top: str, members: Iterable[Member]) -> int:
 
 @contextmanager
 def _flushed_meanwhile(path: str) -> Iterator[None]:
-    """Let the disk work while the cores compress, so that the last sync has little left to wait for."""
+    """Let the disk work while the cores compress, so that the last sync has little left to wait for.
+
+    What is written then gives up its memory to what follows, which is quicker than to be given more.
+    """
     done = threading.Event()
 
     def flush() -> None:
         while not done.wait(_FLUSH_SECONDS):
             files.sync(path)
+            files.drop_from_memory(path)
 
     with ThreadPoolExecutor(1) as pool:
         flushing = pool.submit(flush)

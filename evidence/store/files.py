@@ -96,6 +96,13 @@ def sync(path: str) -> None:
             os.fsync(descriptor)
 
 
+def drop_from_memory(path: str) -> None:
+    """Tell the system that it need not cache what is on the disk of this file."""
+    if sys.platform == "linux":
+        with suppress(OSError), descriptor_of(path) as descriptor:
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def sync_file_system(path: str) -> None:
     """Flush everything written to the file system that holds `path`: far cheaper than a sync per file."""
     if sys.platform == "linux":
