@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 LARGEST_CHUNK = 4 << 20
 """Each chunk is compressed by itself, on whichever core is free."""
-SMALLEST_BATCH = 1 << 18
+SMALLEST_BATCH = 1 << 19
 """Small members are compressed in batches of about this size, which bounds the cost of reading one."""
 
 

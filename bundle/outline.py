@@ -6,6 +6,7 @@ from heapq import heapify, heappop, heappush
 from typing import NamedTuple
 
 from evidence.reading.run import Run
+from evidence.records.identities import edges_into
 
 
 class Stage(NamedTuple):
@@ -22,16 +23,13 @@ def outline(run: Run) -> list[Stage]:
     stages = {step: Stage(step, [], [], []) for step in step_of.values()}
     for node_id, node in run.manifest.nodes.items():
         stages.setdefault(node.step, Stage(node.step, [], [], [])).nodes.append(node_id)
-    feeders: dict[str, set[str]] = {node_id: set() for node_id in step_of}
-    for edge in run.graph.edges:
-        if edge.target in step_of and edge.port is None:
-            stages[step_of[edge.target]].sources.append(edge.source)
-        elif edge.target in step_of and edge.source in step_of:
-            stages[step_of[edge.target]].after.append(step_of[edge.source])
-            feeders[edge.target].add(step_of[edge.source])
-    needs: dict[str, list[set[str]]] = {step: [] for step in stages}
-    for node_id, steps in feeders.items():
-        needs[step_of[node_id]].append(steps)
+    needs: dict[str, set[frozenset[str]]] = {step: set() for step in stages}
+    for planned in run.plan.nodes:
+        stage, edges = stages[planned.step], list(edges_into(planned))
+        feeders = [step_of[edge.source] for edge in edges if edge.port is not None and edge.source in step_of]
+        stage.sources.extend(edge.source for edge in edges if edge.port is None)
+        stage.after.extend(feeders)
+        needs[planned.step].add(frozenset(feeders))
     written = {step: (run.notes.steps[step].file, run.notes.steps[step].line, step) for step in stages}
     return [
         Stage(step, nodes, list(dict.fromkeys(after)), list(dict.fromkeys(sources)))
@@ -40,10 +38,10 @@ def outline(run: Run) -> list[Stage]:
 
 
 def _ordered(
-    needs: Mapping[str, list[set[str]]], written: Mapping[str, tuple[str, int, str]]
+    needs: Mapping[str, set[frozenset[str]]], written: Mapping[str, tuple[str, int, str]]
 ) -> Iterator[str]:
     """Nodes never form a loop, but steps may. It is broken at a step that has a node that could start."""
-    waiting = {step: set().union(*each) - {step} for step, each in needs.items()}
+    waiting = {step: set[str]().union(*each) - {step} for step, each in needs.items()}
     fed = defaultdict(list)
     for step, others in waiting.items():
         for other in others:

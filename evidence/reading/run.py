@@ -13,7 +13,7 @@ from evidence.records.canonical import Digest, Record, decode, digest_of, finger
 from evidence.records.environment import Environment
 from evidence.records.findings import Finding
 from evidence.records.node import INPUTS, OUTPUTS, TRACE, Entry, Index, Trace
-from evidence.records.plan import Graph, GraphFile, PipelineNotes, Plan, PlanFile, Step, node_values
+from evidence.records.plan import GraphFile, PipelineNotes, Plan, PlanFile, Step, node_values
 from evidence.records.run import Manifest, NodeSummary, Provenance, node_folder
 from evidence.records.values import is_well_formed
 
@@ -86,11 +86,6 @@ class Run:
     @cached_property
     def provenance(self) -> Provenance:
         return self._top(layout.PROVENANCE, Provenance)
-
-    @property
-    def graph(self) -> Graph:
-        """Read anew each time, since it is large and seldom wanted."""
-        return self._top(layout.GRAPH, GraphFile).graph
 
     @cached_property
     def graph_fingerprints(self) -> set[Digest]:

@@ -38,7 +38,7 @@ def test_what_a_whole_run_gives():
     assert (run.id, run.digest) == (record("manifest.json")["run"], sha256(FILES["manifest.json"]))
     assert sorted(run.traced()) == ["count", "lower", "split", "wanted"]
     assert [entry.path for entry in run.code] == ["pipeline.py"]
-    assert [node.id for node in run.graph.nodes] == [node.id for node in run.plan.nodes]
+    assert run.graph_fingerprints == {run.manifest.graph_fingerprint}
     assert run.decisions["count"].cause == "changed"
     assert [tool.name for tool in run.environment(run.trace("lower")).tools] == ["tr"]
     assert run.payload(run.results[0]) == b"words\t6\n"

@@ -15,6 +15,7 @@ from evidence.reading.run import refuse
 from evidence.records.canonical import Digest
 from evidence.records.findings import Finding
 from evidence.records.names import is_relative_path
+from evidence.store.hashing import CHUNK
 from evidence.store.spreading import map_by_size
 
 if TYPE_CHECKING:
@@ -58,7 +59,9 @@ class Container(ABC, Generic[Place]):
             return None
         if self.sizes[name] > largest:
             raise refuse("too-large", name, f"is larger than the limit of {wording.size(largest)}")
-        return b"".join(self.chunks(name))
+        if self.sizes[name] <= CHUNK:
+            return b"".join(self.chunks(name))
+        return self.open(name).read(self.sizes[name] + 1)  # in half the memory; the byte more finds the end
 
     def digests(self, names: Collection[str], advance: Advance) -> dict[str, Digest]:
         """Hash these members afresh. Given every member, an archive also checks all of its framing."""

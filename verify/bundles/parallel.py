@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -30,8 +30,10 @@ def map_ahead(work: Callable[[T], U], items: Iterable[T], most_workers: int = MO
             yield pending.popleft().result()
 
 
-def map_advancing(work: Callable[[T, Advance], U], items: Iterable[T], advance: Advance) -> list[U]:
+def map_advancing(work: Callable[[T, Advance], U], items: Sequence[T], advance: Advance) -> list[U]:
     """For long work that tells of its progress. After an error or Ctrl-C, the rest ends as it does so."""
+    if len(items) == 1:
+        return [work(items[0], advance)]
     is_over = False
 
     def advance_or_end(amount: int) -> None:

@@ -29,6 +29,8 @@ from verify.bundles.parallel import MOST_WORKERS, map_advancing, map_ahead
 
 LARGEST_HEADER = 1 << 16
 _WORTH_A_CORE = 1 << 23
+_WORTH_HELP = 1 << 14
+"""Bytes a member. Smaller ones are mostly Python's work, and each thread keeps memory of its own."""
 
 
 class TarArchive(Container[int]):
@@ -57,7 +59,7 @@ class IndexedTarArchive(TarArchive):
         position = _end_of(members[stretch.start - 1]) if stretch.start else 0
         is_last = stretch.stop == len(members)
         stop = self._frames.size if is_last else _end_of(members[stretch.stop - 1])
-        stream = ChunkStream(self._between(position, stop, advance))
+        stream = ChunkStream(self._between(position, stop, len(stretch), advance))
         for member in members[stretch.start : stretch.stop]:
             header = tar.header(self._index.top, member.name, member.size, member.executable)
             lead = tar.padding(position) + header
@@ -73,13 +75,14 @@ class IndexedTarArchive(TarArchive):
             raise refuse("malformed", self.label, "does not end after the last member in its index")
         return found
 
-    def _between(self, start: int, stop: int, advance: Advance) -> Iterator[memoryview]:
+    def _between(self, start: int, stop: int, members: int, advance: Advance) -> Iterator[memoryview]:
         """A stretch that is more than one core's share of the archive gets others to decompress it."""
         frames = self._frames
         numbers = range(bisect_right(frames.starts, start) - 1, bisect_left(frames.starts, stop))
         share = round(min(cores(), MOST_WORKERS) * (stop - start) / max(frames.size, 1))
+        is_helped = share > 1 and stop - start >= _WORTH_HELP * members
         contents = (
-            map_ahead(frames.decompress, numbers, share) if share > 1 else map(frames.decompress, numbers)
+            map_ahead(frames.decompress, numbers, share) if is_helped else map(frames.decompress, numbers)
         )
         for number, data in zip(numbers, contents, strict=True):
             at = frames.starts[number]

@@ -8,12 +8,12 @@ import stat
 import struct
 import zipfile
 from collections.abc import Collection, Iterator
-from typing import IO, NamedTuple
+from typing import IO
 
 from isal import isal_zlib
 
 from evidence.reading.run import refuse
-from evidence.records.canonical import Digest
+from evidence.records.canonical import Digest, Record
 from verify.bundles.container import (
     LARGEST_LISTING,
     Advance,
@@ -38,10 +38,18 @@ _DESCRIPTOR_SIZES = (12, 16, 20, 24)
 _UNICODE_PATH = 0x7075
 
 
-class _Place(NamedTuple):
-    info: zipfile.ZipInfo
+class _Place(Record, frozen=True):
+    """What the directory says of a member. A `ZipInfo` takes three times the memory."""
+
+    path: bytes
+    start: int
     end: int
-    """Where the next thing in the file starts."""
+    """Of its local header, and of all that follows that before the next thing in the file."""
+    flags: int
+    method: int
+    checksum: int
+    packed_size: int
+    size: int
 
 
 class ZipArchive(Container[_Place]):
@@ -52,8 +60,8 @@ class ZipArchive(Container[_Place]):
 
     def _files(self) -> Iterator[tuple[str, int, _Place]]:
         top = TopFolder()
-        for place in _directory(self._file):
-            info, path = place.info, place.info.orig_filename
+        for info, end in _directory(self._file):
+            path = info.orig_filename
             is_folder = path.endswith("/")
             name = top.below(path, is_folder=is_folder)
             if stat.S_IFMT(info.external_attr >> 16) not in (0, stat.S_IFDIR if is_folder else stat.S_IFREG):
@@ -62,50 +70,53 @@ class ZipArchive(Container[_Place]):
                 raise refuse("unsupported", name, "is encrypted, or packed by a method other than deflate")
             if info.extra and _other_names(info.extra) - {path.encode()}:
                 raise refuse("unsafe", name, "has a second name, under which some programs would unpack it")
+            packing = info.flag_bits, info.compress_type, info.CRC, info.compress_size, info.file_size
+            place = _Place(path.encode(), info.header_offset, end, *packing)
             if is_folder:
                 self._folders.append(place)
             else:
-                yield name, info.file_size, place
+                yield name, place.size, place
 
     def digests(self, names: Collection[str], advance: Advance) -> dict[str, Digest]:
         for folder in self._folders:
-            self._start_of_data(folder.info.orig_filename, folder)
+            self._start_of_data(folder.path.decode(), folder)
         return super().digests(names, advance)
 
     def chunks(self, name: str) -> Iterator[bytes]:
         place = self._places[name]
-        info, start = place.info, self._start_of_data(name, place)
-        end = start + info.compress_size
+        start = self._start_of_data(name, place)
+        end = start + place.packed_size
         packed = (self._file.read_at(at, min(_PIECE, end - at)) for at in range(start, end, _PIECE))
         size = checksum = 0
-        for chunk in _inflate(packed, name) if info.compress_type else packed:
+        for chunk in _inflate(packed, name) if place.method else packed:
             size += len(chunk)
-            if size > info.file_size:
+            if size > place.size:
                 raise refuse("oversized", name, "is larger than the archive declares")
             checksum = isal_zlib.crc32(chunk, checksum)
             yield chunk
-        if (size, checksum) != (info.file_size, info.CRC):
+        if (size, checksum) != (place.size, place.checksum):
             raise refuse("altered", name, "does not match the size and checksum that the archive declares")
 
     def _start_of_data(self, name: str, place: _Place) -> int:
         """Programs that unpack as they download see only the local headers, so these must tell one story."""
-        info, path = place.info, place.info.orig_filename.encode()
-        header = self._file.read_at(info.header_offset, LOCAL_HEADER.size + len(path))
+        path = place.path
+        header = self._file.read_at(place.start, LOCAL_HEADER.size + len(path))
         magic, _, flags, method, _, _, *stated, name_length, extra_length = LOCAL_HEADER.unpack_from(header)
-        start: int = info.header_offset + len(header) + extra_length
-        gap = place.end - start - info.compress_size
+        start: int = place.start + len(header) + extra_length
+        gap = place.end - start - place.packed_size
         if flags & _SIZES_FOLLOW:
             sizes_agree = gap in _DESCRIPTOR_SIZES
         else:
-            sizes = ([info.CRC, info.compress_size, info.file_size], [info.CRC, IN_ZIP64, IN_ZIP64])
+            sizes = ([place.checksum, place.packed_size, place.size], [place.checksum, IN_ZIP64, IN_ZIP64])
             sizes_agree = gap == 0 and stated in sizes
         found = (magic, flags, method, name_length, header[LOCAL_HEADER.size :])
-        if not sizes_agree or found != (MAGIC, info.flag_bits, info.compress_type, len(path), path):
+        if not sizes_agree or found != (MAGIC, place.flags, place.method, len(path), path):
             raise refuse("malformed", name, "is described in two ways by the archive, or overlaps another")
         return start
 
 
-def _directory(file: SharedFile) -> list[_Place]:
+def _directory(file: SharedFile) -> Iterator[tuple[zipfile.ZipInfo, int]]:
+    """Each member in the order of the file, with where the next thing starts."""
     capped = CappedFile(file.read_at, file.size, LARGEST_LISTING, file.label)
     try:
         with zipfile.ZipFile(capped, metadata_encoding="utf-8") as archive:
@@ -116,7 +127,7 @@ def _directory(file: SharedFile) -> list[_Place]:
         raise refuse("truncated", file.label, message) from None
     if not infos or infos[0].header_offset:
         raise refuse("malformed", file.label, "is cut short, or holds bytes that its directory leaves out")
-    return list(map(_Place, infos, ends))
+    return zip(infos, ends, strict=True)
 
 
 def _other_names(extra: bytes) -> set[bytes]:
