@@ -43,8 +43,12 @@ with concurrent.futures.ThreadPoolExecutor(2) as pool:
 _BARE = """
 import concurrent.futures, hashlib, os, sys, zstandard
 
+settings = zstandard.ZstdCompressionParameters.from_level(3)
+if sys.argv[2:]:  # the quickest that we know to keep this input within 2%; it doubles the size of real reads
+    settings = zstandard.ZstdCompressionParameters.from_level(1, window_log=22, hash_log=10, min_match=7)
+
 def pack(name):
-    digest, packer = hashlib.sha256(), zstandard.ZstdCompressor(3).compressobj()
+    digest, packer = hashlib.sha256(), zstandard.ZstdCompressor(compression_params=settings).compressobj()
     with open(f"files/{name}", "rb", buffering=0) as file:
         while chunk := file.read(1 << 20):
             digest.update(chunk)
@@ -60,7 +64,7 @@ with concurrent.futures.ThreadPoolExecutor(2) as pool:
 
 class _Rival(NamedTuple):
     pack: Callable[[], Cost]
-    check: Callable[[], Cost]
+    check: Callable[[], Cost] | None
 
 
 def _run(folder: Path) -> None:
@@ -93,28 +97,40 @@ def _sha256sum(folder: Path) -> _Rival:
 
 
 def _unpack(folder: Path, archive: str, check: str) -> Cost:
-    measure("rm -rf unpacked; mkdir unpacked", folder)
+    measure(f"rm -rf unpacked; mkdir unpacked; cat {archive} > /dev/null", folder)
     return measure(f"tar xf ../{archive}; {check}", folder / "unpacked")
 
 
-def _floor(folder: Path) -> _Rival:
+def _check(folder: Path, archives: str, *command: str) -> Cost:
+    """As in `_unpack`, the archives are first read into memory."""
+    measure(f"cat {archives} > /dev/null", folder)
+    return measure(command, folder)
+
+
+def _floors(folder: Path) -> dict[str, _Rival]:
     measure("zstd -q -3 --no-check --output-dir-flat . files/*", folder)
-    commands = ([sys.executable, "-c", _BARE, job] for job in ("pack", "check"))
-    return _Rival(*(partial(measure, command, folder) for command in commands))
+    bare = [sys.executable, "-c", _BARE]
+    pack, pack_tuned = (partial(measure, [*bare, "pack", *more], folder) for more in ([], ["tuned"]))
+    return {
+        "SHA-256 and zstd alone, on two cores": _Rival(
+            pack, partial(_check, folder, "?.*.zst", *bare, "check")
+        ),
+        "the same, tuned to this input": _Rival(pack_tuned, None),
+    }
 
 
 def _tar_rows(
     folder: Path, what: str, rivals: Mapping[str, _Rival], targets: tuple[float, float], setting: Setting
 ) -> Iterator[Row]:
     """The targets, and the size, are beside bagit.py."""
-    verify = partial(measure, [EVIDENCE, "verify", "ours.tar.zst"], folder)
+    verify = partial(_check, folder, "ours.tar.zst", EVIDENCE, "verify", "ours.tar.zst")
     everyone = {"ours": _Rival(partial(_export, folder, "ours.tar.zst"), verify), **rivals}
     packing = setting.side_by_side({name: rival.pack for name, rival in everyone.items()})
-    checking = setting.side_by_side({name: rival.check for name, rival in everyone.items()})
+    checking = setting.side_by_side({name: rival.check for name, rival in everyone.items() if rival.check})
     ours, theirs = ((folder / f"{name}.tar.zst").stat().st_size for name in ("ours", "bag"))
     works = {f"Export {what} (size {ours / theirs - 1:+.1%})": packing, f"Verify {what}": checking}
     for (work, costs), target in zip(works.items(), targets, strict=True):
-        for name in rivals:
+        for name in filter(costs.__contains__, rivals):
             yield Row(work, costs["ours"], name, costs[name], target if name == BAGIT else None)
 
 
@@ -125,7 +141,7 @@ def large_files(setting: Setting) -> Iterator[Row]:
         write_fastq(folder / f"files/{n}.fastq", 128, seed=n)
         write_noise(folder / f"files/{n}.bam", 128, seed=n)
     _run(folder)
-    rivals = {BAGIT: _bagit(folder, setting), "SHA-256 and zstd alone, on two cores": _floor(folder)}
+    rivals = {BAGIT: _bagit(folder, setting), **_floors(folder)}
     yield from _tar_rows(folder, "1 GiB in 8 files", rivals, (2, 4), setting)
     crate = partial(measure, [setting.program("archivers", "python"), "-c", _CRATE], folder)
     zipping = setting.side_by_side({"ours": partial(_export, folder, "ours.zip"), "theirs": crate})

@@ -64,6 +64,7 @@ def _wide(count: int, setting: Setting) -> Iterator[Row]:
     yield Row(f"{shape}: `evidence.run()`, nothing changed", measure(api, folder))
     yield from _questions(shape, folder)
     yield from _time(shape, folder, "export-bundle -o run.tar.zst", "verify run.tar.zst")
+    yield from _time(shape, folder, "report run.tar.zst -o bundle.html", "diff run.tar.zst run.tar.zst")
     yield from _time(shape, folder, "import-bundle run.tar.zst --store other", "replay")
 
 
