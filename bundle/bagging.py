@@ -1,14 +1,16 @@
 """A run as the members of a BagIt bag (RFC 8493), in the order in which they are packed."""
 
-import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain
+from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 
 from bundle.citation import Citation
 from bundle.contents import AsExported, in_packing_order, payload_chunks
 from bundle.crate import crate_of
 from bundle.leaks import LeakSearch
-from bundle.members import Member, member_of
+from bundle.members import LARGEST_CHUNK, SMALLEST_BATCH, Member, member_of
 from bundle.placement import place_payloads
 from bundle.readme import readme_of
 from bundle.report.page import Occasion, page_of
@@ -18,9 +20,11 @@ from evidence.reading.run import Run
 from evidence.records.canonical import Digest, digest_of
 from evidence.records.node import LOGS, Entry
 from evidence.records.run import PLAN, PROVENANCE
+from evidence.store.hashing import hash_stream
 from verify.answers import answers_for, with_payloads
 from verify.bundles import layout
 from verify.bundles.parallel import tally
+from verify.remembering import RememberingRun
 from verify.verification import Verification
 
 DECLARATION = b"BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n"
@@ -36,11 +40,17 @@ class Cargo(NamedTuple):
 
 
 def bag_members(
-    whole: Run, cargo: Cargo, sign: Callable[[bytes], bytes] | None, search: LeakSearch, progress: Progress
+    run: RememberingRun,
+    cargo: Cargo,
+    sign: Callable[[bytes], bytes] | None,
+    search: LeakSearch,
+    progress: Progress,
 ) -> Iterator[Member]:
-    """The documents come first, so that a large run's are let go before the archive's index grows."""
-    run = copy.copy(whole)
-    run.reader = AsExported(whole.reader, cargo.contents, cargo.records, cargo.payloads)
+    """From now on, `run` shows only what is carried.
+
+    The documents come first, so that a large run's records are let go before the archive's index grows.
+    """
+    run.reader = AsExported(run.reader, cargo.contents, cargo.records, cargo.payloads)
     results = run.results if run.has_nodes else []
     places = place_payloads((*results, *run.code, *run.sources), cargo.payloads)
     tags: dict[str, Digest] = {}
@@ -49,8 +59,9 @@ def bag_members(
     yield _listed(layout.README, readme_of(run, cargo.contents, places, cargo.citation), tags)
     if run.has_nodes:
         yield _listed(layout.REPORT, _report(run, places, cargo.citation), tags)
+    crate = _spooled(layout.CRATE, crate_of(run, places, cargo.citation), listing)
     size = 0
-    for member in _data(run, cargo, places, listing, search, progress):
+    for member in chain(crate, _data(run, cargo, places, listing, search, progress)):
         size += member.size
         yield member
     yield _listed(layout.DECLARATION, DECLARATION, tags)
@@ -67,6 +78,18 @@ def _listed(name: str, data: bytes, manifest: dict[str, Digest]) -> Member:
     return member_of(name, data)
 
 
+def _spooled(name: str, pieces: Iterable[bytes], manifest: dict[str, Digest]) -> Iterator[Member]:
+    """The same, for one that may be too large to hold. It must be read before the next is asked for."""
+    with SpooledTemporaryFile(LARGEST_CHUNK) as file:
+        for piece in pieces:
+            file.write(piece)
+        size = file.tell()
+        file.seek(0)
+        manifest[name] = hash_stream(file)
+        file.seek(0)
+        yield Member(name, size, iter(partial(file.read, SMALLEST_BATCH), b""))
+
+
 def _report(run: Run, places: Mapping[Digest, str], citation: Citation) -> bytes:
     """It says that the payloads were hashed: the bundle comes to be only if they all are, and match."""
     answers = with_payloads(answers_for(run, is_bundle=True), payloads(run), places, ())
@@ -75,16 +98,16 @@ def _report(run: Run, places: Mapping[Digest, str], citation: Citation) -> bytes
 
 
 def _data(
-    run: Run,
+    run: RememberingRun,
     cargo: Cargo,
     places: Mapping[Digest, str],
     listing: dict[str, Digest],
     search: LeakSearch,
     progress: Progress,
 ) -> Iterator[Member]:
-    """The crate, the records, and the payloads. Each is added to `listing`."""
+    """The records and the payloads, which need nothing parsed. Each is added to `listing`."""
     advance = tally(progress, "packing", sum(entry.size for entry in cargo.payloads.values()))
-    yield _listed(layout.CRATE, crate_of(run, places, cargo.citation), listing)
+    run.forget()
     for name, digest in cargo.records.items():
         member = member_of(layout.RUN + name, run.read(name, digest))
         listing[member.name] = digest

@@ -1,6 +1,5 @@
 """`ro-crate-metadata.json`: the run as a Provenance Run Crate 0.5, for repositories and their tools."""
 
-import io
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
@@ -8,7 +7,7 @@ from urllib.parse import quote
 import msgspec
 
 from bundle.citation import Citation
-from bundle.crate_credit import Entity, credit, link, links
+from bundle.crate_credit import Entity, Link, credit, links
 from evidence.reading.run import Run
 from evidence.records.canonical import Digest
 from evidence.records.node import Entry
@@ -27,15 +26,13 @@ _PROFILES = {
 _DATA_TYPES = {"int": "Integer", "float": "Float", "bool": "Boolean"}
 
 
-def crate_of(run: Run, places: Mapping[Digest, str], citation: Citation) -> bytes:
-    """`places` gives the member that holds each carried payload. One entity goes on each line."""
-    text = io.BytesIO()
+def crate_of(run: Run, places: Mapping[Digest, str], citation: Citation) -> Iterator[bytes]:
+    """In pieces, with one entity on each line. `places` gives the member that holds each carried payload."""
     lead = b'{"@context":%b,"@graph":[\n' % msgspec.json.encode(_CONTEXT)
     for entity in _Crate(run, places).entities(citation):
-        text.write(lead + msgspec.json.encode(entity))
+        yield lead + msgspec.json.encode(entity)
         lead = b",\n"
-    text.write(b"\n]}\n")
-    return text.getvalue()
+    yield b"\n]}\n"
 
 
 def _local(*parts: str) -> str:
@@ -46,8 +43,8 @@ def _path(member: str) -> str:
     return quote(member.removeprefix(layout.DATA))
 
 
-def _status(succeeded: bool) -> Entity:
-    return link(f"http://schema.org/{'Completed' if succeeded else 'Failed'}ActionStatus")
+def _status(succeeded: bool) -> Link:
+    return Link(f"http://schema.org/{'Completed' if succeeded else 'Failed'}ActionStatus")
 
 
 class _Crate:
@@ -62,7 +59,7 @@ class _Crate:
         yield {
             "@id": _path(layout.CRATE),
             "@type": "CreativeWork",
-            "about": link("./"),
+            "about": Link("./"),
             "conformsTo": links(["https://w3id.org/ro/crate/1.1", _WORKFLOW_CRATE]),
         }
         yield from self._run_action()
@@ -82,8 +79,8 @@ class _Crate:
             "@id": "./",
             "@type": "Dataset",
             "conformsTo": links(_PROFILES),
-            "mainEntity": link(self._workflow),
-            "mentions": link("#run"),
+            "mainEntity": Link(self._workflow),
+            "mentions": Link("#run"),
             "hasPart": links([self._workflow, manifest, *carried]),
         }
         yield from others
@@ -122,12 +119,12 @@ class _Crate:
         sources = self._refer(entry for entry in run.sources if entry.role != "code")
         values = list(_values(run.notes.parameters, "parameter"))
         for value in values:
-            yield value | {"exampleOfWork": link(_local("input", value["name"]))}
+            yield value | {"exampleOfWork": Link(_local("input", value["name"]))}
         yield {
             "@id": "#run",
             "@type": "CreateAction",
             "name": f"Run {run.id}",
-            "instrument": link(self._workflow),
+            "instrument": Link(self._workflow),
             "startTime": run.manifest.started,
             "endTime": run.manifest.finished,
             "actionStatus": _status(run.manifest.status == "succeeded"),
@@ -137,9 +134,9 @@ class _Crate:
         yield {
             "@id": "#orchestration",
             "@type": "OrganizeAction",
-            "instrument": link("#engine"),
+            "instrument": Link("#engine"),
             "object": links(_local("control", node_id) for node_id in run.traced()),
-            "result": link("#run"),
+            "result": Link("#run"),
         }
         engine = {"name": run.provenance.product, "version": run.provenance.version}
         yield {"@id": "#engine", "@type": "SoftwareApplication", **engine}
@@ -150,7 +147,7 @@ class _Crate:
             "@id": name,
             "@type": "CreateAction",
             "name": node_id,
-            "instrument": link(_local("tool", summary.step)),
+            "instrument": Link(_local("tool", summary.step)),
             "actionStatus": _status(summary.status != "failed"),
         }
         if run.has_nodes:
@@ -171,8 +168,8 @@ class _Crate:
         yield {
             "@id": _local("control", node_id),
             "@type": "ControlAction",
-            "instrument": link(_local("step", summary.step)),
-            "object": link(name),
+            "instrument": Link(_local("step", summary.step)),
+            "object": Link(name),
         }
 
     def _definitions(self) -> Iterator[Entity]:
@@ -182,7 +179,7 @@ class _Crate:
             "@id": self._workflow,
             "@type": ["File", "SoftwareSourceCode", "ComputationalWorkflow", "HowTo"],
             "name": notes.name,
-            "programmingLanguage": link("#language"),
+            "programmingLanguage": Link("#language"),
             "input": links(_local("input", name) for name, _ in plain),
             "hasPart": links(_local("tool", step) for step in self._tools),
             "step": links(_local("step", step) for step in self._tools),
@@ -208,7 +205,7 @@ class _Crate:
                 "@id": _local("step", step),
                 "@type": "HowToStep",
                 "name": step,
-                "workExample": link(_local("tool", step)),
+                "workExample": Link(_local("tool", step)),
             }
         every = {name: program for programs in self._tools.values() for name, program in programs.items()}
         yield from ({"@id": _local("program", name), **program} for name, program in every.items())

@@ -6,18 +6,21 @@ from urllib.parse import quote
 
 from bundle.citation import Citation
 from evidence.reading.run import Run
+from evidence.records.canonical import Record
 
 Entity = dict[str, Any]
 
 NO_LICENCE = "no licence stated"
 
 
-def link(target: str) -> Entity:
-    return {"@id": target}
+class Link(Record, frozen=True, rename={"target": "@id"}):
+    """A fifth of a dict's size, where the root alone may have one for every file."""
+
+    target: str
 
 
-def links(targets: Iterable[str]) -> list[Entity]:
-    return [{"@id": target} for target in targets]
+def links(targets: Iterable[str]) -> list[Link]:
+    return list(map(Link, targets))
 
 
 def credit(citation: Citation, run: Run) -> tuple[Entity, list[Entity]]:
@@ -30,7 +33,7 @@ def credit(citation: Citation, run: Run) -> tuple[Entity, list[Entity]]:
         if author.affiliation:
             employer = f"#organisation/{quote(author.affiliation, safe='')}"
             employers[employer] = {"@id": employer, "@type": "Organization", "name": author.affiliation}
-            authors[name]["affiliation"] = link(employer)
+            authors[name]["affiliation"] = Link(employer)
     licences = {_address(name): {"@type": "CreativeWork", "name": name} for name in citation.licences}
     root: Entity = {
         "name": citation.title or run.notes.name,
@@ -40,7 +43,8 @@ def credit(citation: Citation, run: Run) -> tuple[Entity, list[Entity]]:
     }
     root |= {"author": links(authors)} if authors else {}
     root |= {"identifier": f"https://doi.org/{quote(citation.doi)}"} if citation.doi else {}
-    return root, [*authors.values(), *employers.values(), *(link(at) | rest for at, rest in licences.items())]
+    described = ({"@id": address} | rest for address, rest in licences.items())
+    return root, [*authors.values(), *employers.values(), *described]
 
 
 def _address(licence: str) -> str:

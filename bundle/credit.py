@@ -1,8 +1,11 @@
 """Whose work a run is: as its project's citation file says, or as its bundle does."""
 
 import os
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
+
+from msgspec import Raw
 
 from bundle.citation import CITATION_FILE, Author, Citation, read_citation
 from evidence.reading.run import Run
@@ -25,7 +28,12 @@ class _Entity(Record, frozen=True, rename={"id": "@id"}):
 
 
 class _Crate(Record, frozen=True, rename={"graph": "@graph"}):
-    graph: list[_Entity]
+    graph: list[Raw]
+    """A large run has tens of thousands, of which only the root and its authors are worth keeping."""
+
+    def entities(self) -> Iterator[_Entity]:
+        """Last first, since that is where export puts the root."""
+        return (decode(bytes(entity), _Entity) for entity in reversed(self.graph))
 
 
 def citation_of(run: Run) -> Citation:
@@ -45,10 +53,16 @@ def project_citation(run: Run) -> Citation:
 
 def _archived(bundle: BundleReader, untitled: str) -> Citation:
     try:
-        entities = {entity.id: entity for entity in decode(bundle.require(layout.CRATE), _Crate).graph}
-        root = entities["./"]
-        authors = [Author(str(entities[link["@id"]].name)) for link in root.author]
-    except (ValueError, KeyError):  # the crate only describes the evidence, which stands without it
+        crate = decode(bundle.require(layout.CRATE), _Crate)
+        root = next(entity for entity in crate.entities() if entity.id == "./")
+        ids = {link["@id"] for link in root.author}
+        names = {entity.id: entity.name for entity in crate.entities() if entity.id in ids} if ids else {}
+        authors = [Author(str(names[link["@id"]])) for link in root.author]
+    except (
+        ValueError,
+        KeyError,
+        StopIteration,
+    ):  # the crate only describes the evidence, which stands without it
         return Citation()
     address = str(root.identifier)
     doi = unquote(address.removeprefix(_DOI_ADDRESS)) if address.startswith(_DOI_ADDRESS) else ""

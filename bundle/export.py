@@ -122,7 +122,7 @@ def export_bundle(
     )
 
 
-def _whole(opened: Run, mode: Mode, is_supplied: bool, progress: Progress) -> Run:
+def _whole(opened: Run, mode: Mode, is_supplied: bool, progress: Progress) -> RememberingRun:
     """A store's payloads are checked as they are packed; a bundle must be intact before it is repacked."""
     held, richest_first = opened.reader.mode, get_args(Mode)
     if richest_first.index(mode) < richest_first.index(held) and not (

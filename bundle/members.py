@@ -20,9 +20,9 @@ class Member(NamedTuple):
 
 
 def member_of(name: str, data: bytes) -> Member:
-    return Member(
-        name, len(data), (data[at : at + LARGEST_CHUNK] for at in range(0, len(data), LARGEST_CHUNK))
-    )
+    """For records and documents. They compress as well in small chunks, which take less memory to read."""
+    starts = range(0, len(data), SMALLEST_BATCH)
+    return Member(name, len(data), (data[at : at + SMALLEST_BATCH] for at in starts))
 
 
 def batched(pieces: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:

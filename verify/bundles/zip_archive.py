@@ -6,6 +6,7 @@ declared size, which `unzip` would write out.
 
 import stat
 import struct
+import sys
 import zipfile
 from collections.abc import Collection, Iterator
 from typing import IO
@@ -41,7 +42,9 @@ _UNICODE_PATH = 0x7075
 class _Place(Record, frozen=True):
     """What the directory says of a member. A `ZipInfo` takes three times the memory."""
 
-    path: bytes
+    folder: str
+    name: str
+    """These two make up its path, and are held only once."""
     start: int
     end: int
     """Of its local header, and of all that follows that before the next thing in the file."""
@@ -50,6 +53,10 @@ class _Place(Record, frozen=True):
     checksum: int
     packed_size: int
     size: int
+
+    @property
+    def path(self) -> str:
+        return self.folder + self.name
 
 
 class ZipArchive(Container[_Place]):
@@ -71,7 +78,8 @@ class ZipArchive(Container[_Place]):
             if info.extra and _other_names(info.extra) - {path.encode()}:
                 raise refuse("unsafe", name, "has a second name, under which some programs would unpack it")
             packing = info.flag_bits, info.compress_type, info.CRC, info.compress_size, info.file_size
-            place = _Place(path.encode(), info.header_offset, end, *packing)
+            own = "" if is_folder else name
+            place = _Place(sys.intern(path.removesuffix(own)), own, info.header_offset, end, *packing)
             if is_folder:
                 self._folders.append(place)
             else:
@@ -79,7 +87,7 @@ class ZipArchive(Container[_Place]):
 
     def digests(self, names: Collection[str], advance: Advance) -> dict[str, Digest]:
         for folder in self._folders:
-            self._start_of_data(folder.path.decode(), folder)
+            self._start_of_data(folder.path, folder)
         return super().digests(names, advance)
 
     def chunks(self, name: str) -> Iterator[bytes]:
@@ -99,7 +107,7 @@ class ZipArchive(Container[_Place]):
 
     def _start_of_data(self, name: str, place: _Place) -> int:
         """Programs that unpack as they download see only the local headers, so these must tell one story."""
-        path = place.path
+        path = place.path.encode()
         header = self._file.read_at(place.start, LOCAL_HEADER.size + len(path))
         magic, _, flags, method, _, _, *stated, name_length, extra_length = LOCAL_HEADER.unpack_from(header)
         start: int = place.start + len(header) + extra_length
