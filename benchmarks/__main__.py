@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks import archives, other_commands, real_work, rules, steps
-from benchmarks.harness import HEADING, Setting, discard
+from benchmarks.harness import HEADING, Setting
 
 WORKLOADS = {
     workload.__name__: workload
@@ -37,4 +37,4 @@ print(HEADING, flush=True)
 for name in arguments.workloads or WORKLOADS:
     for row in WORKLOADS[name](setting):
         print(row, flush=True)
-    discard(setting.root / "work")
+    setting.clear()

@@ -68,6 +68,10 @@ class Setting:
         path.mkdir(parents=True)
         return path
 
+    def clear(self) -> None:
+        if (work := self.root / "work").exists():
+            discard(work)
+
     def program(self, peer: str, name: str = "") -> str:
         home = self.root / "peers" / peer
         if not (home / "installed").exists():

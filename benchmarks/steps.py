@@ -1,6 +1,9 @@
 """Many small steps: cold, with nothing changed, and with one input changed."""
 
-from collections.abc import Iterator
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import count as counting
 
 from benchmarks.harness import Cost, Row, Setting, measure, require, typical, warm
 from benchmarks.inputs import write_small_files
@@ -9,30 +12,45 @@ from benchmarks.runners import runner
 PHASES = ("cold", "nothing changed", "one input changed")
 
 
-def three_phases(name: str, count: int, setting: Setting) -> list[Cost]:
-    folder, tool = setting.folder("steps"), runner(name, setting)
-    inputs = write_small_files(folder / "in", count)
-    tool.install(folder, count)
+class Project:
+    """The workload for one runner, in a folder of its own."""
 
-    def run() -> Cost:
-        cost = measure(tool.command, folder)
-        expected = b"".join(path.read_bytes() for path in inputs).upper()
-        require((folder / tool.result).read_bytes() == expected, f"{name}, {count} steps")
+    def __init__(self, name: str, count: int, setting: Setting) -> None:
+        self._label = re.sub(r"\W+", "-", f"{name} {count}")
+        self._folder, self._tool = setting.folder(self._label), runner(name, setting)
+        self._inputs = write_small_files(self._folder / "in", count)
+        self._edits = counting()
+        self._tool.install(self._folder, count)
+
+    def run(self) -> Cost:
+        warm(self._folder)
+        cost = measure(self._tool.command, self._folder)
+        expected = b"".join(path.read_bytes() for path in self._inputs).upper()
+        require((self._folder / self._tool.result).read_bytes() == expected, self._label)
         return cost
 
-    def edit_and_run(number: int) -> Cost:
-        inputs[count // 2].write_bytes(b"@edit%d\nACGT\n+\nFFFF\n" % number)
-        warm(folder)
-        return run()
+    def edit_and_run(self) -> Cost:
+        self._inputs[len(self._inputs) // 2].write_bytes(b"@edit%d\nACGT\n+\nFFFF\n" % next(self._edits))
+        return self.run()
 
-    cold = run()
-    warm(folder)
-    return [cold, typical(run() for _ in range(3)), typical(map(edit_and_run, range(3)))]
+
+def three_phases(
+    entrants: Mapping[str, tuple[str, int]], setting: Setting, rounds: int, repeats: int
+) -> dict[str, list[Cost]]:
+    """Each is a runner and a number of steps. They take turns, so a drift in speed falls on all alike."""
+    costs: dict[tuple[str, str], list[Cost]] = defaultdict(list)
+    for _ in range(rounds):
+        projects = {label: Project(*entrant, setting) for label, entrant in entrants.items()}
+        trials = (Project.run, Project.run, Project.edit_and_run)
+        for phase, trial, times in zip(PHASES, trials, (1, repeats, repeats), strict=True):
+            for label in [*projects] * times:
+                costs[label, phase].append(trial(projects[label]))
+        setting.clear()
+    return {label: [typical(costs[label, phase]) for phase in PHASES] for label in entrants}
 
 
 def compare(names: list[str], count: int, setting: Setting) -> dict[str, list[Cost]]:
-    rounds = [{name: three_phases(name, count, setting) for name in names} for _ in range(setting.repeats)]
-    return {name: [typical(costs[name][n] for costs in rounds) for n in range(len(PHASES))] for name in names}
+    return three_phases({name: (name, count) for name in names}, setting, setting.repeats, repeats=3)
 
 
 def _rows(
@@ -57,6 +75,7 @@ def one_thousand(setting: Setting) -> Iterator[Row]:
 
 
 def scaling(setting: Setting) -> Iterator[Row]:
-    small, large = (three_phases("evidence", count, setting) for count in (10_000, 100_000))
-    for phase, few, many in zip(PHASES, small, large, strict=True):
+    entrants = {"small": ("evidence", 10_000), "large": ("evidence", 100_000)}
+    costs = three_phases(entrants, setting, rounds=1, repeats=5)
+    for phase, few, many in zip(PHASES, costs["small"], costs["large"], strict=True):
         yield Row(f"100,000 shell steps, {phase}", many, "our 10,000", few, 1 / 12)
