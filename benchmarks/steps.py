@@ -10,6 +10,8 @@ from benchmarks.inputs import write_small_files
 from benchmarks.runners import runner
 
 PHASES = ("cold", "nothing changed", "one input changed")
+_REPEATS = 5
+"""Of each warm phase, in each round."""
 
 
 class Project:
@@ -35,14 +37,14 @@ class Project:
 
 
 def three_phases(
-    entrants: Mapping[str, tuple[str, int]], setting: Setting, rounds: int, repeats: int
+    entrants: Mapping[str, tuple[str, int]], setting: Setting, rounds: int
 ) -> dict[str, list[Cost]]:
     """Each is a runner and a number of steps. They take turns, so a drift in speed falls on all alike."""
     costs: dict[tuple[str, str], list[Cost]] = defaultdict(list)
     for _ in range(rounds):
         projects = {label: Project(*entrant, setting) for label, entrant in entrants.items()}
         trials = (Project.run, Project.run, Project.edit_and_run)
-        for phase, trial, times in zip(PHASES, trials, (1, repeats, repeats), strict=True):
+        for phase, trial, times in zip(PHASES, trials, (1, _REPEATS, _REPEATS), strict=True):
             for label in [*projects] * times:
                 costs[label, phase].append(trial(projects[label]))
         setting.clear()
@@ -50,7 +52,7 @@ def three_phases(
 
 
 def compare(names: list[str], count: int, setting: Setting) -> dict[str, list[Cost]]:
-    return three_phases({name: (name, count) for name in names}, setting, setting.repeats, repeats=3)
+    return three_phases({name: (name, count) for name in names}, setting, setting.repeats)
 
 
 def _rows(
@@ -76,6 +78,6 @@ def one_thousand(setting: Setting) -> Iterator[Row]:
 
 def scaling(setting: Setting) -> Iterator[Row]:
     entrants = {"small": ("evidence", 10_000), "large": ("evidence", 100_000)}
-    costs = three_phases(entrants, setting, rounds=1, repeats=5)
+    costs = three_phases(entrants, setting, rounds=1)
     for phase, few, many in zip(PHASES, costs["small"], costs["large"], strict=True):
         yield Row(f"100,000 shell steps, {phase}", many, "our 10,000", few, 1 / 12)

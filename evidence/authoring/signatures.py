@@ -27,11 +27,11 @@ class Signature(NamedTuple):
         """Every parameter's value. Raises TypeError, as a call would."""
         if len(positional) > len(self.positional):
             raise TypeError(f"it takes {len(self.positional)} arguments by position, not {len(positional)}")
-        given = dict(zip(self.positional, positional, strict=False))
+        given = {self.positional[position]: value for position, value in enumerate(positional)}
         for name in named:
             if name in given or name not in self.annotations:
                 raise TypeError(f"{name} is given twice" if name in given else f"it has no parameter {name}")
-        given = self.defaults | given | named
+        given = {**self.defaults, **given, **named}
         if len(given) < len(self.annotations):
             raise TypeError(f"it lacks {', '.join(name for name in self.annotations if name not in given)}")
         return given

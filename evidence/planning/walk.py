@@ -39,7 +39,8 @@ class Walk:
         self.on_settled: Callable[[str], None] = lambda node_id: None
         self._plan = plan
         self._steps = {step.definition.name: step for step in plan.steps}
-        self._sources = {source.id: Artifact(sources[source.id], source.build) for source in plan.sources}
+        self._sources = sources
+        self._builds = {source.id: source.build for source in plan.sources if source.build}
         self._read_value = read_value
         self._parents: dict[str, str] = {}
         self._undecidable: set[str] = set()
@@ -168,7 +169,7 @@ class Walk:
     def resolve(self, reference: Value) -> Resolution:
         form, name = reference[0], reference[1]
         if form == "source":
-            return self._sources[name]
+            return Artifact(self._sources[name], self._builds.get(name, ""))
         if form == "choice":
             side = self._side(reference)
             if side is None or side[0] == "none":

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import islice
 
 from evidence.records.canonical import Digest
+from evidence.records.run import NodeSummary
 from evidence.store.idlers import Idlers
 from evidence.store.runs import Runs
 
@@ -15,20 +17,15 @@ class NodeLinks:
 
     def __init__(self, runs: Runs, run_id: str) -> None:
         self._runs, self._run_id = runs, run_id
-        self._expected: dict[str, Digest] = {}
         self._begun: dict[str, Digest] = {}
         self._idlers = Idlers()
 
-    def expect(self, node_id: str, trace: Digest) -> None:
-        if node_id not in self._begun:
-            self._expected[node_id] = trace
-
-    def begin(self) -> None:
-        """Have another process start on those that are expected, if they are many."""
-        if len(self._expected) >= _FEWEST_WORTH_A_PROCESS:
-            self._idlers.start(partial(self._runs.link_nodes, self._run_id, self._expected, may_copy=False))
-            self._begun |= self._expected
-            self._expected = {}
+    def begin(self, settled: Mapping[str, NodeSummary]) -> None:
+        """Have another process start on those that have been added since, if they are many."""
+        if len(settled) - len(self._begun) >= _FEWEST_WORTH_A_PROCESS:
+            added = {name: node.trace or "" for name, node in islice(settled.items(), len(self._begun), None)}
+            self._idlers.start(partial(self._runs.link_nodes, self._run_id, added, may_copy=False))
+            self._begun |= added
 
     def finish(self, traces: Mapping[str, Digest]) -> None:
         """Leave exactly these. A node that was decided anew may have ended otherwise than was expected."""

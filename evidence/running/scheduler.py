@@ -91,7 +91,7 @@ class Scheduler:
                     walk.settle(job.node_id, Settled("skipped", reason=STOPPED, is_broken=True))
                 continue
             if len(self._dispatcher) < self._dispatcher.executor.width:
-                self.links.begin()
+                self.links.begin(self._summaries)
             for job, outcome in self._dispatcher.advance(self._may_start):
                 if not (outcome.failure or self._is_halted or self._stop.signal):
                     # Keep the core busy while this is filed, with work that no order of dropping depends on.
@@ -107,7 +107,7 @@ class Scheduler:
         trace = self._committer.reused(node.id, entry, visit.inputs.entries)
         # Another process's entry may stand in for what this one made and dropped.
         own = self._executed.get(identity.key) if entry.run == self._committer.run_id else None
-        if node.id in self._held and own:
+        if own and node.id in self._held:
             self.traversal.dropped.discard(node.id)
         summary = NodeSummary(
             status=own.status if own else "reused",
@@ -211,7 +211,6 @@ class Scheduler:
             if self._given.setdefault(node_id, digests) != digests:
                 self._is_stale = True
         self._summaries[node_id] = summary
-        self.links.expect(node_id, summary.trace or "")
         walk.settle(node_id, Settled(summary.status, outputs, summary.reason, summary.status == "failed"))
 
     def _is_tolerated(self, node_id: str) -> bool:

@@ -60,8 +60,14 @@ class Cache:
                 return
             from evidence.store.lookahead import Lookahead  # a small run starts faster without it
 
-            ahead = stack.enter_context(closing(Lookahead(keys, self._sound_entries, afterwards)))
-            self._checked_ahead = ahead.take
+            ahead = Lookahead(keys, self._sound_entries, self._move_close, afterwards)
+            self._checked_ahead = stack.enter_context(closing(ahead)).take
+
+    def _move_close(self) -> None:
+        """For a fork, which may change its folder. The system looks up every part of every path anew."""
+        parent, name = os.path.split(os.path.realpath(self.executions.root))
+        os.chdir(parent)
+        self.root, self.executions = os.path.relpath(os.path.realpath(self.root)), Executions(name)
 
     def put(self, folder: NodeFolder, entry: Reusable, scratch: str, *, replace: bool) -> None:
         """Publish an entry whose payloads and execution are already in place."""

@@ -21,6 +21,7 @@ from evidence.store.spreading import cores
 
 Check = Callable[[Sequence[Digest]], dict[Digest, Reusable]]
 """Gives those of these entries whose records are sound."""
+Task = Callable[[], None]
 
 _BATCH = 32
 _KEYS_PER_CHECKER = 1000
@@ -31,9 +32,9 @@ _LINES = msgspec.json.Decoder(dict[str, Reusable])
 
 
 class Lookahead:
-    def __init__(self, keys: Sequence[Digest], check: Check, afterwards: Callable[[], None]) -> None:
-        """One checker goes on to do `afterwards`. Raises OSError if there is no room for a file."""
-        self._keys, self._check = keys, check
+    def __init__(self, keys: Sequence[Digest], check: Check, first: Task, afterwards: Task) -> None:
+        """Each checker does `first`; one goes on to `afterwards`. Raises OSError if there is no room."""
+        self._keys, self._check, self._first = keys, check, first
         self._file = _nameless_file()
         """The checkers share its offset, so each line that one writes follows the last."""
         self._consumed = 0
@@ -74,7 +75,8 @@ class Lookahead:
             self._begun[number] = 1
             yield self._keys[number * _BATCH : (number + 1) * _BATCH]
 
-    def _check_all(self, afterwards: Callable[[], None] = lambda: None) -> None:
+    def _check_all(self, afterwards: Task = lambda: None) -> None:
+        self._first()
         for batch in self._batches():
             before = _waits()
             self._tell(batch)

@@ -4,11 +4,12 @@ import os
 import signal
 import threading
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from msgspec.structs import replace
 
+from evidence.store.cache_checks import Reusable
 from evidence.store.lookahead import Lookahead
 from evidence.store.store import Store
 from tests.support import Project, overwrite_quietly, wait_until
@@ -44,7 +45,7 @@ def idle():
 
 def test_what_is_taken_is_what_the_check_gives_and_is_given_once(many, tmp_path):
     keys, check = keys_and_check(many)
-    with closing(Lookahead(keys, check, (tmp_path / "done").touch)) as ahead:
+    with closing(Lookahead(keys, check, idle, (tmp_path / "done").touch)) as ahead:
         wait_until((tmp_path / "done").exists)
         assert {key: ahead.take(key) for key in keys} == check(keys)
         assert ahead.take(keys[0]) is None
@@ -60,7 +61,7 @@ def test_a_checker_that_waits_for_the_disk_checks_several_at_once(many, tmp_path
             key: replace(entry, run=threading.current_thread().name) for key, entry in check(batch).items()
         }
 
-    with closing(Lookahead(keys, slowly, (tmp_path / "done").touch)) as ahead:
+    with closing(Lookahead(keys, slowly, idle, (tmp_path / "done").touch)) as ahead:
         wait_until((tmp_path / "done").exists)
         taken = {key: ahead.take(key) for key in keys}
     assert len({entry.run for entry in taken.values()}) > 2
@@ -77,7 +78,7 @@ def test_a_checker_that_is_stuck_holds_nobody_up_and_is_ended(many, tmp_path):
             signal.pause()
         return check(batch)
 
-    with closing(Lookahead(keys, stuck, idle)) as ahead:
+    with closing(Lookahead(keys, stuck, idle, idle)) as ahead:
         wait_until(lambda: note.exists() and note.read_text().endswith("\n"))
         assert ahead.take(keys[0]) is None
         assert ahead.take(keys[40]) == check(keys)[keys[40]]  # the asker has got on with what was not begun
@@ -103,3 +104,17 @@ def test_damage_among_many_nodes_is_refused(many):
         f"say.{n}": f"entry refused by check {check}" for n, check in [(0, 1), (10, 5), (99, 6)]
     }
     assert many.json("verify")["ok"]
+
+
+@pytest.mark.parametrize("is_own", [True, False])
+def test_checkers_find_the_entries_of_a_cache_behind_a_link(many, tmp_path, is_own):
+    (folder := tmp_path / "shared cache").mkdir()
+    (link := tmp_path / "link").symlink_to(many.store / "cache" if is_own else folder)
+    store = many.store if is_own else tmp_path / "store"
+    many.run("--store", store, "--cache-dir", link)
+    cache, keys = Store(store, link).cache, keys_and_check(many)[0]
+    with ExitStack() as stack:
+        cache.check_ahead(keys, stack, (tmp_path / "done").touch)
+        wait_until((tmp_path / "done").exists)
+        cache.read = None  # so that it cannot fall back on its own check
+        assert all(isinstance(cache.look_up(key), Reusable) for key in keys)

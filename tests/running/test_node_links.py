@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from evidence.records.run import NodeSummary
 from evidence.running.node_links import NodeLinks
 from evidence.store.runs import Runs
 from tests.support import wait_until
@@ -16,9 +17,7 @@ def test_the_links_are_those_of_the_end_whatever_was_expected(tmp_path, made_by_
     runs = Runs(str(tmp_path))
     runs.begin("run")
     links, folder = NodeLinks(runs, "run"), f"{runs.path('run')}/nodes"
-    for node_id, trace in TRACES.items():
-        links.expect(node_id, trace)
-    links.begin()
+    links.begin({node_id: NodeSummary("reused", "step", trace=trace) for node_id, trace in TRACES.items()})
     wait_until(lambda: len(os.listdir(folder)) >= made_by_then)
 
     ended = TRACES | {"step.0": "a" * 64, "late": "b" * 64}
