@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 from pathlib import Path
 
@@ -171,6 +172,19 @@ def test_a_killed_deputy_ends_the_run_with_a_message(project, start, gate):
     os.kill(deputies_of(running)[0], signal.SIGKILL)
     assert "a process that was running steps ended early (status -9)" in finish(running, 1)
     assert project.json("runs")["runs"][0]["status"] == "unfinished"
+
+
+@pytest.mark.parametrize(("room", "code"), [(0, 1), (100, 0)], ids=["for nothing", "for no record"])
+def test_a_deputy_without_room_on_the_disk_leaves_whole_evidence(project, start, gate, room, code):
+    running = start(GATED, "-j2")
+    number_in(gate / "step-4"), number_in(gate / "step-5")
+    for deputy in deputies_of(running):
+        resource.prlimit(deputy, resource.RLIMIT_FSIZE, (room, room))
+    (gate / "go").touch()
+    assert ("File too large" in finish(running, code)) == bool(code)
+    assert statuses(project)[:6] == ["ran"] * 6
+    assert project.json("verify")["ok"] and project.json("cache", "verify")["ok"]
+    assert list(project.statuses().values())[:6] == ["reused"] * 6
 
 
 def test_threads_go_on_if_deputies_cannot_start(project, start):
