@@ -1,16 +1,16 @@
 """A run as the members of a BagIt bag (RFC 8493), in the order in which they are packed."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
-from itertools import chain
-from tempfile import SpooledTemporaryFile
+from hashlib import sha256
 from typing import NamedTuple
 
+import zstandard
+
 from bundle.citation import Citation
-from bundle.contents import AsExported, in_packing_order, payload_chunks
+from bundle.contents import in_packing_order, payload_chunks
 from bundle.crate import crate_of
 from bundle.leaks import LeakSearch
-from bundle.members import LARGEST_CHUNK, SMALLEST_BATCH, Member, member_of
+from bundle.members import Member, batched, member_of
 from bundle.placement import place_payloads
 from bundle.readme import readme_of
 from bundle.report.page import Occasion, page_of
@@ -20,7 +20,6 @@ from evidence.reading.run import Run
 from evidence.records.canonical import Digest, digest_of
 from evidence.records.node import LOGS, Entry
 from evidence.records.run import PLAN, PROVENANCE
-from evidence.store.hashing import hash_stream
 from verify.answers import answers_for, with_payloads
 from verify.bundles import layout
 from verify.bundles.parallel import tally
@@ -46,11 +45,7 @@ def bag_members(
     search: LeakSearch,
     progress: Progress,
 ) -> Iterator[Member]:
-    """From now on, `run` shows only what is carried.
-
-    The documents come first, so that a large run's records are let go before the archive's index grows.
-    """
-    run.reader = AsExported(run.reader, cargo.contents, cargo.records, cargo.payloads)
+    """The documents come first, so that a large run's records are let go before the archive's index grows."""
     results = run.results if run.has_nodes else []
     places = place_payloads((*results, *run.code, *run.sources), cargo.payloads)
     tags: dict[str, Digest] = {}
@@ -59,9 +54,10 @@ def bag_members(
     yield _listed(layout.README, readme_of(run, cargo.contents, places, cargo.citation), tags)
     if run.has_nodes:
         yield _listed(layout.REPORT, _report(run, places, cargo.citation), tags)
-    crate = _spooled(layout.CRATE, crate_of(run, places, cargo.citation), listing)
-    size = 0
-    for member in chain(crate, _data(run, cargo, places, listing, search, progress)):
+    yield (crate := _listed_piecemeal(layout.CRATE, crate_of(run, places, cargo.citation), listing))
+    run.forget()
+    size = crate.size
+    for member in _data(run, cargo, places, listing, search, progress):
         size += member.size
         yield member
     yield _listed(layout.DECLARATION, DECLARATION, tags)
@@ -78,16 +74,15 @@ def _listed(name: str, data: bytes, manifest: dict[str, Digest]) -> Member:
     return member_of(name, data)
 
 
-def _spooled(name: str, pieces: Iterable[bytes], manifest: dict[str, Digest]) -> Iterator[Member]:
-    """The same, for one that may be too large to hold. It must be read before the next is asked for."""
-    with SpooledTemporaryFile(LARGEST_CHUNK) as file:
-        for piece in pieces:
-            file.write(piece)
-        size = file.tell()
-        file.seek(0)
-        manifest[name] = hash_stream(file)
-        file.seek(0)
-        yield Member(name, size, iter(partial(file.read, SMALLEST_BATCH), b""))
+def _listed_piecemeal(name: str, pieces: Iterable[bytes], manifest: dict[str, Digest]) -> Member:
+    """The same, for a document that is held compressed, since it may take a tenth of the memory."""
+    digest, size, held = sha256(), 0, []
+    for chunk in map(b"".join, batched(pieces, len)):
+        digest.update(chunk)
+        size += len(chunk)
+        held.append(zstandard.compress(chunk, level=1))
+    manifest[name] = digest.hexdigest()
+    return Member(name, size, map(zstandard.decompress, held))
 
 
 def _report(run: Run, places: Mapping[Digest, str], citation: Citation) -> bytes:
@@ -98,7 +93,7 @@ def _report(run: Run, places: Mapping[Digest, str], citation: Citation) -> bytes
 
 
 def _data(
-    run: RememberingRun,
+    run: Run,
     cargo: Cargo,
     places: Mapping[Digest, str],
     listing: dict[str, Digest],
@@ -107,7 +102,6 @@ def _data(
 ) -> Iterator[Member]:
     """The records and the payloads, which need nothing parsed. Each is added to `listing`."""
     advance = tally(progress, "packing", sum(entry.size for entry in cargo.payloads.values()))
-    run.forget()
     for name, digest in cargo.records.items():
         member = member_of(layout.RUN + name, run.read(name, digest))
         listing[member.name] = digest

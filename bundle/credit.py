@@ -58,12 +58,8 @@ def _archived(bundle: BundleReader, untitled: str) -> Citation:
         ids = {link["@id"] for link in root.author}
         names = {entity.id: entity.name for entity in crate.entities() if entity.id in ids} if ids else {}
         authors = [Author(str(names[link["@id"]])) for link in root.author]
-    except (
-        ValueError,
-        KeyError,
-        StopIteration,
-    ):  # the crate only describes the evidence, which stands without it
-        return Citation()
+    except (ValueError, KeyError, StopIteration):
+        return Citation()  # the crate only describes the evidence, which stands without it
     address = str(root.identifier)
     doi = unquote(address.removeprefix(_DOI_ADDRESS)) if address.startswith(_DOI_ADDRESS) else ""
     return Citation(title="" if root.name == untitled else str(root.name), authors=authors, doi=doi)

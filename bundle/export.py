@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, get_args
 
 from bundle.bagging import Cargo, bag_members
 from bundle.citation import Citation
-from bundle.contents import LOST_PAYLOAD, record_digests
+from bundle.contents import LOST_PAYLOAD, AsExported, record_digests
 from bundle.credit import project_citation
 from bundle.leaks import Leak, LeakSearch, search_for
 from bundle.members import Member
@@ -92,6 +92,7 @@ def export_bundle(
         )
         records = record_digests(run, mode)
         search = search_for(run)
+        run.reader = AsExported(run.reader, contents, records, selection.carried)
         cargo = Cargo(contents, records, selection.carried, citation)
         members = bag_members(run, cargo, signer.sign if signer else None, search, progress)
         if not allow_secrets:

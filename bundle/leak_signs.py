@@ -14,8 +14,8 @@ class Sign(NamedTuple):
     needle: bytes | int
     """Every match has it, and it is far quicker to look for. Best is one byte that data seldom has."""
     pattern: re.Pattern[bytes]
-    run: bytes = b""
-    """Every match has this too. Compressed data has every byte, but `rfind` skips through it for a run."""
+    repeat: bytes | None = None
+    """Every match has this too. Compressed data has every byte, but `rfind` skips through it for these."""
 
 
 def _signs(holds: str, patterns: Mapping[str, bytes]) -> list[Sign]:
@@ -27,7 +27,7 @@ PRIVATE_KEY = Sign(
     "a private key",
     ord("V"),
     re.compile(rb"PRIVATE KEY(?: BLOCK)?-----(?s:.){0,200}?[A-Za-z0-9+/]{64}"),
-    run=b"-----",
+    repeat=b"-----",
 )
 """With a line of the key itself, since code and manuals quote the heading."""
 

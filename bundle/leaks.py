@@ -86,6 +86,6 @@ def search_for(run: Run) -> LeakSearch:
 
 
 def _search(data: bytes, signs: Iterable[Sign], found: set[str]) -> None:
-    for holds, needle, pattern, run in signs:
-        if needle in data and data.rfind(run) >= 0 and pattern.search(data):
+    for holds, needle, pattern, repeat in signs:
+        if needle in data and (repeat is None or data.rfind(repeat) >= 0) and pattern.search(data):
             found.add(holds)

@@ -20,7 +20,7 @@ class Member(NamedTuple):
 
 
 def member_of(name: str, data: bytes) -> Member:
-    """For records and documents. They compress as well in small chunks, which take less memory to read."""
+    """For records and documents, in chunks of a batch's size: larger ones gain little, and cost memory."""
     starts = range(0, len(data), SMALLEST_BATCH)
     return Member(name, len(data), (data[at : at + SMALLEST_BATCH] for at in starts))
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from typing import TypeVar
 
-from evidence.store.idlers import Idlers
+from evidence.store.forks import Forks
 from evidence.store.spreading import cores
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ def make_each(items: Sequence[T], make: Callable[[T], object], make_anew: Callab
             states[position] = _DONE
 
     reached = 0
-    with closing(Idlers(niceness=0)) as helper, suppress(FileExistsError):
+    with closing(Forks(niceness=0)) as helper, suppress(FileExistsError):
         helper.start(work_backwards)
         while reached < len(items) and states[reached] == _UNTOUCHED:
             make(items[reached])

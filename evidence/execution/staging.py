@@ -13,9 +13,12 @@ from evidence.execution.job import Feed, StepFailure
 from evidence.store.files import ABSENT, remove, write_all
 from evidence.store.hashing import CHUNK
 from evidence.store.memo import Memo
+from evidence.store.spreading import for_each
 
 LARGE_INPUT = 256 << 20
 """Bytes. Below this an input is always copied, so a tool may do as it likes with it."""
+_TINY = 1 << 15
+"""Bytes. A larger input is mostly hashing and writing, which threads can share."""
 _MOST_BINDS = 200
 _FICLONE = 0x40049409
 
@@ -42,7 +45,9 @@ def stage(feeds: Sequence[Feed], folder: str, memo: Memo, can_bind: Callable[[],
         remove(f"{folder}/{feed.entry.path}")
         copy(feed)
 
-    make_each([feed for feed in files if not _is_large(feed)], copy, copy_anew)
+    copied = [feed for feed in files if not _is_large(feed)]
+    make_each([feed for feed in copied if feed.entry.size < _TINY], copy, copy_anew)
+    for_each(copy, [feed for feed in copied if feed.entry.size >= _TINY])
     for feed in filter(_is_large, files):
         entry, location, place = feed.entry, feed.location or "", f"{folder}/{feed.entry.path}"
         with suppress(*ABSENT):

@@ -56,12 +56,11 @@ def _refuse(value: object) -> Value:
 
 def tag(value: Any, other: Callable[[object], Value] = _refuse, depth: int = 0) -> Value:
     """Tag plain data; `other` is asked about everything else. Raises ValueError past the nesting limit."""
-    kind: type = type(value)
-    if tagger := _TAGGERS.get(kind):
+    if tagger := _TAGGERS.get(type(value)):
         return tagger(value)
     if depth == DEEPEST_VALUE:
         raise ValueError(f"it is nested more than {DEEPEST_VALUE} levels deep")
-    match _form_of(kind):
+    match _form_of(value.__class__):  # as `isinstance` would, which sees through a proxy
         case None:
             return other(value)
         case "path":

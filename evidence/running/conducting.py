@@ -19,7 +19,7 @@ from evidence.records.results import result_entries
 from evidence.records.run import RunStatus
 from evidence.running.beginning import Reading
 from evidence.running.leftovers import leftovers
-from evidence.running.manifests import Course, current_run, draft, premises_of
+from evidence.running.manifests import Course, Draft, current_run, draft, premises_of
 from evidence.running.node_links import NodeLinks
 from evidence.running.opening import open_pipeline, store_of
 from evidence.running.options import RunOptions
@@ -28,7 +28,7 @@ from evidence.running.results import Delivery
 from evidence.running.scheduler import Scheduler
 from evidence.running.snapshots import take_snapshots
 from evidence.running.wholeness import Wholeness, note_written
-from evidence.store.runs import Runs
+from evidence.store.store import Store
 
 
 class _Filed(NamedTuple):
@@ -93,14 +93,11 @@ def _run(
     if last := current_run(premises, course, wholeness):
         filed = _Filed(last.id, last.digest, is_current=True)
     else:
-        files, manifest = draft(prepared, options, premises, course)
+        drafted = draft(prepared, options, premises, course)
         with stop.on_signals():  # every step has ended, so Ctrl-C must no longer cost the manifest
-            _lay_down(files, course, scheduler.links, prepared.store.runs)
             if not options.slurm:
-                venue.close()  # or what the last steps left here would be flushed to the disk with the run
-            prepared.store.runs.finish(run_id, manifest)
-        filed = _Filed(run_id, digest_of(manifest), is_current=False)
-        note_written(filed.digest, prepared.store)
+                venue.close()  # or what the last steps left would take the run's room, and be flushed with it
+            filed = _write(drafted, course, scheduler.links, prepared.store)
     notify(_deliver(prepared, options, course, filed))
     return RunReport(
         run=filed.run_id,
@@ -121,11 +118,12 @@ def _run(
     )
 
 
-def _lay_down(files: dict[str, bytes], course: Course, links: NodeLinks, runs: Runs) -> None:
-    """All of the run but its manifest."""
-    runs.begin(course.run_id)
+def _write(drafted: Draft, course: Course, links: NodeLinks, store: Store) -> _Filed:
+    store.runs.begin(course.run_id)
     links.finish({node_id: node.trace for node_id, node in course.nodes.items() if node.trace})
-    runs.add_files(course.run_id, files)
+    store.runs.finish(course.run_id, *drafted)
+    note_written(digest := digest_of(drafted.manifest), store)
+    return _Filed(course.run_id, digest, is_current=False)
 
 
 def _changed_parameters(prepared: Prepared) -> Iterator[str]:

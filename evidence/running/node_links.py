@@ -6,7 +6,7 @@ from itertools import islice
 
 from evidence.records.canonical import Digest
 from evidence.records.run import NodeSummary
-from evidence.store.idlers import Idlers
+from evidence.store.forks import Forks
 from evidence.store.runs import Runs
 
 _FEWEST_WORTH_A_PROCESS = 2000
@@ -18,13 +18,13 @@ class NodeLinks:
     def __init__(self, runs: Runs, run_id: str) -> None:
         self._runs, self._run_id = runs, run_id
         self._begun: dict[str, Digest] = {}
-        self._idlers = Idlers()
+        self._forks = Forks()
 
     def begin(self, settled: Mapping[str, NodeSummary]) -> None:
-        """Have another process start on those that have been added since, if they are many."""
+        """Have another process start on the new ones, if they are many. `settled` only grows, at its end."""
         if len(settled) - len(self._begun) >= _FEWEST_WORTH_A_PROCESS:
             added = {name: node.trace or "" for name, node in islice(settled.items(), len(self._begun), None)}
-            self._idlers.start(partial(self._runs.link_nodes, self._run_id, added, may_copy=False))
+            self._forks.start(partial(self._runs.link_nodes, self._run_id, added, may_copy=False))
             self._begun |= added
 
     def finish(self, traces: Mapping[str, Digest]) -> None:
@@ -36,4 +36,4 @@ class NodeLinks:
         self._runs.link_nodes(self._run_id, traces)
 
     def close(self) -> None:
-        self._idlers.close()
+        self._forks.close()

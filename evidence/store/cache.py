@@ -1,6 +1,7 @@
 """Cache entries on disk, with the payloads and executions that they name."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
@@ -60,14 +61,16 @@ class Cache:
                 return
             from evidence.store.lookahead import Lookahead  # a small run starts faster without it
 
-            ahead = Lookahead(keys, self._sound_entries, self._move_close, afterwards)
+            ahead = Lookahead(keys, self._sound_entries, self._chdir_nearby, afterwards)
             self._checked_ahead = stack.enter_context(closing(ahead)).take
 
-    def _move_close(self) -> None:
+    def _chdir_nearby(self) -> None:
         """For a fork, which may change its folder. The system looks up every part of every path anew."""
         parent, name = os.path.split(os.path.realpath(self.executions.root))
-        os.chdir(parent)
-        self.root, self.executions = os.path.relpath(os.path.realpath(self.root)), Executions(name)
+        sys.path[:] = map(os.path.abspath, sys.path)  # or modules would be looked for in the cache
+        with suppress(OSError):
+            os.chdir(parent)
+            self.root, self.executions = os.path.relpath(os.path.realpath(self.root)), Executions(name)
 
     def put(self, folder: NodeFolder, entry: Reusable, scratch: str, *, replace: bool) -> None:
         """Publish an entry whose payloads and execution are already in place."""

@@ -16,7 +16,7 @@ import msgspec
 
 from evidence.records.canonical import Digest
 from evidence.store.cache_checks import Reusable
-from evidence.store.idlers import Idlers
+from evidence.store.forks import Forks
 from evidence.store.spreading import cores
 
 Check = Callable[[Sequence[Digest]], dict[Digest, Reusable]]
@@ -41,7 +41,7 @@ class Lookahead:
         self._sound: dict[Digest, Reusable] = {}
         self._begun = mmap.mmap(-1, len(keys) // _BATCH + 1)
         """A byte for each batch, seen by all. If two begin the same one, that costs only time."""
-        self._checkers = Idlers()
+        self._checkers = Forks()
         for number in range(min(_MOST_CHECKERS, max(1, cores() - 1), len(keys) // _KEYS_PER_CHECKER + 1)):
             work = self._check_all if number else partial(self._check_all, afterwards)
             self._checkers.start(work, [self._file.fileno()])

@@ -13,7 +13,6 @@ from evidence.records.names import portable_name
 from evidence.records.run import ATTACHMENTS, IMPORTED, MANIFEST, RUN_FILES, node_folder
 from evidence.store.executions import Executions
 from evidence.store.files import (
-    ABSENT,
     descriptor_of,
     names_in,
     read_if_present,
@@ -128,19 +127,17 @@ class Runs:
             expected[""].add(parent)
         try:
             strays = [set(os.listdir(f"{folder}/{parent}")) - names for parent, names in expected.items()]
-        except ABSENT:
+        except OSError:
             return False
         is_tidy = all(name.startswith(LITTER) for names in strays for name in names)
         return is_tidy and self._lead_to(run_id, node_names, traces.values())
 
-    def add_files(self, run_id: str, files: Mapping[str, bytes]) -> None:
-        for name, data in files.items():
-            os.makedirs(os.path.dirname(path := f"{self.path(run_id)}/{name}"), exist_ok=True)
-            write_new(path, data)
-
-    def finish(self, run_id: str, manifest: bytes) -> None:
+    def finish(self, run_id: str, files: Mapping[str, bytes], manifest: bytes) -> None:
         """Write the manifest last, once all that it points at is on the disk."""
         folder = self.path(run_id)
+        for name, data in files.items():
+            os.makedirs(os.path.dirname(f"{folder}/{name}"), exist_ok=True)
+            write_new(f"{folder}/{name}", data)
         sync_file_system(folder)
         write_atomically(f"{folder}/{MANIFEST}", manifest, durably=True)
 

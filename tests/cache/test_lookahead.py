@@ -1,6 +1,7 @@
 """Entries that another process checks ahead get the very verdicts that they would get when asked for."""
 
 import os
+import shutil
 import signal
 import threading
 import time
@@ -92,6 +93,13 @@ def test_a_large_run_that_is_no_longer_whole_is_not_current(many, damage):
     (many.latest_run / damage).write_text("{}")
     assert not many.run()["current"]
     assert many.json("verify")["ok"]
+
+
+def test_a_run_whose_nodes_cannot_be_listed_is_not_current(many):
+    assert many.run()["current"]
+    shutil.rmtree(nodes := many.latest_run / "nodes")
+    nodes.symlink_to("nodes")  # root could list a folder that is merely closed
+    assert not many.run()["current"]
 
 
 def test_damage_among_many_nodes_is_refused(many):

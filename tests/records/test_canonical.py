@@ -1,5 +1,7 @@
 import json
 import math
+import weakref
+from collections import OrderedDict
 
 import msgspec
 import pytest
@@ -66,6 +68,11 @@ def test_tagged_values_survive_json_exactly(value):
     tagged = json.loads(canonical_json(tag(value)))
     assert is_well_formed(tagged)
     assert repr(untag(tagged, show)) == repr(value)
+
+
+def test_a_proxy_is_tagged_as_what_it_stands_for():
+    settings = OrderedDict(depth=1)
+    assert tag(weakref.proxy(settings)) == tag({"depth": 1})
 
 
 def test_values_that_python_calls_equal_are_told_apart():

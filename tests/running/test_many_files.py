@@ -94,6 +94,23 @@ def test_a_corrupt_input_among_many_fails_the_step(project):
     assert f"data/{MANY - 1}.txt changed while the run was going" in failed.stderr
 
 
+def test_what_the_last_step_left_is_gone_before_the_run_needs_its_room(project):
+    project.pipeline("""
+        @ev.step()
+        def litter() -> File:
+            return ev.sh("seq 3000 | xargs touch; echo > {out}")
+
+        @ev.pipeline
+        def main():
+            litter()
+    """)
+    project.patch(
+        "from glob import glob; from evidence.running.node_links import NodeLinks; real = NodeLinks.finish\n"
+        "NodeLinks.finish = lambda *given: print('left', glob('.evidence/tmp/*/*/home')) or real(*given)"
+    )
+    assert "left []" in project.cli("run").stdout
+
+
 def test_a_step_gets_every_file_of_a_large_folder_and_leaves_none_for_the_next(project):
     for n in range(MANY):
         project.write(f"data/{n % 3}/{n:03}.txt", f"{n}\n")

@@ -14,7 +14,7 @@ from typing import NoReturn
 from evidence.children import end_child
 
 
-class Idlers:
+class Forks:
     def __init__(self, niceness: int = 19) -> None:
         """By default they get only the cores that nobody else wants."""
         self._niceness = niceness
@@ -22,8 +22,9 @@ class Idlers:
 
     def start(self, work: Callable[[], object], descriptors: Container[int] = ()) -> None:
         """Of the open files, `work` gets only these."""
-        with suppress(OSError), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            self._ids.append(os.fork() or _idle(work, descriptors, self._niceness))
+        warnings.filterwarnings("ignore", category=DeprecationWarning, module=__name__)  # about threads
+        with suppress(OSError):
+            self._ids.append(os.fork() or _work_and_exit(work, descriptors, self._niceness))
 
     def close(self) -> None:
         """End them, wherever they have got to."""
@@ -31,7 +32,7 @@ class Idlers:
             end_child(self._ids.pop())
 
 
-def _idle(work: Callable[[], object], descriptors: Container[int], niceness: int) -> NoReturn:
+def _work_and_exit(work: Callable[[], object], descriptors: Container[int], niceness: int) -> NoReturn:
     try:
         gc.disable()  # the parent's garbage is not ours to finalise
         for inherited in map(int, os.listdir("/dev/fd")):  # nor its pipes to hold open
