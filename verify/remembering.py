@@ -28,6 +28,10 @@ class RememberingRun(Run):
         texts = (text for name, node in nodes for text in (name, node.key, node.node_fingerprint) if text)
         self._texts: dict[Any, Any] = {text: text for text in texts}
 
+    def have_read_all(self) -> None:
+        """No more records will come, so the table of texts can go."""
+        self._texts.clear()
+
     def forget(self) -> None:
         """Make room for another run: from now on, records are read again when they are asked for."""
         self._remembers = False

@@ -146,6 +146,7 @@ def _read_records(opened: Run, is_bundle: bool, behind: Collection[str] | None) 
     run = opened if isinstance(opened, RememberingRun) else RememberingRun(opened.reader, opened)
     part = None if behind is None else part_behind(run, behind)
     findings = list(check_records(run, part))
+    run.have_read_all()
     answers = answers_for(run, is_bundle) if part is None and not findings else None
     return _Records(findings, payloads(run, part), project_files(run), answers, part)
 
