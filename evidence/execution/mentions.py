@@ -13,7 +13,8 @@ SCRIPTS = (".py", ".r", ".rmd", ".rnw", ".qmd", ".rprofile", ".sh", ".bash", ".i
 """How their names end, in lower case."""
 
 _LARGEST_SCRIPT = 32 << 20
-_MIGHT_LEAD_OUT = re.compile(r"(?<![\w.}])/(?!dev/)\w|\s-[A-Za-z]/\w|\.\./")
+# As in `/a`, `-I/a` and `../`. It looks behind from the slash, since `re` is far quicker to find a literal.
+_MIGHT_LEAD_OUT = re.compile(r"/(?:(?<![\w.}]/)(?!dev/)\w|(?<=\s-[A-Za-z]/)\w|(?<=\.\./))")
 _IN_WORD = re.compile(r"(?:-[A-Za-z]|[\w.-]+=)?((?:\./)?(?:\.\.)?/[^\n]+)")
 # In code one part alone, `"/data"`, is likely a suffix.
 _IN_QUOTES = re.compile(r"""["']((?:/[\w.-]+|\.\.)/[^"'\\\n\0]{1,250})\\?["']""")

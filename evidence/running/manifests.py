@@ -1,7 +1,7 @@
 """A run's own files, and whether the last run already says all that they would."""
 
 from operator import attrgetter, eq
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 from msgspec import Raw
 
@@ -10,13 +10,15 @@ from evidence.planning.preparation import Prepared
 from evidence.reading.run import Run
 from evidence.records import run as layout
 from evidence.records.cache import Decision, Decisions
-from evidence.records.canonical import Digest, digest_of, encode, fingerprint, fingerprint_stored
+from evidence.records.canonical import Digest, Hashed, digest_of, encode, fingerprint_stored
 from evidence.records.identities import execution_fingerprint, graph_of
 from evidence.records.node import Entry, index_of
-from evidence.records.plan import GraphFile, Plan, PlanFile
+from evidence.records.plan import GraphFile, PlanFile
 from evidence.records.run import Manifest, NodeSummary, RunStatus
 from evidence.running.options import RunOptions
 from evidence.running.wholeness import Wholeness
+
+H = TypeVar("H", bound=Hashed)
 
 _EVIDENCE_OF = attrgetter("trace", "key", "node_fingerprint", "dropped")
 
@@ -48,8 +50,7 @@ class Premises(NamedTuple):
 
 
 def premises_of(prepared: Prepared) -> Premises:
-    plan = cast(Plan, Raw(encode(prepared.loaded.plan)))  # encoded once, for its fingerprint and its file
-    planner = fingerprint_stored(Plan, plan)
+    plan, planner = _encoded(prepared.loaded.plan)
     plan_file = PlanFile(
         schema="evidence-plan/1", planner_fingerprint=planner, plan=plan, notes=prepared.loaded.notes
     )
@@ -57,6 +58,12 @@ def premises_of(prepared: Prepared) -> Premises:
     last = prepared.store.runs.latest
     stands = last and last.manifest.status == "succeeded" and _holds(last, files)
     return Premises(planner, files, last if stands else None)
+
+
+def _encoded(record: H) -> tuple[H, Digest]:
+    """A stand-in for it in its file, and its fingerprint: a large record is encoded once for both."""
+    raw = Raw(encode(record))
+    return cast(H, raw), fingerprint_stored(type(record), raw)
 
 
 def current_run(premises: Premises, course: Course, wholeness: Wholeness) -> Run | None:
@@ -89,8 +96,9 @@ def draft(prepared: Prepared, options: RunOptions, premises: Premises, course: C
     from evidence.running.provenance import provenance_of  # not needed when the last run is current
 
     nodes, planner = course.nodes, premises.planner
-    graph, execution = graph_of(prepared.loaded.plan), execution_fingerprint(nodes)
-    graph_file = GraphFile(schema="evidence-graph/1", graph_fingerprint=fingerprint(graph), graph=graph)
+    graph, shape = _encoded(graph_of(prepared.loaded.plan))
+    graph_file = GraphFile(schema="evidence-graph/1", graph_fingerprint=shape, graph=graph)
+    execution = execution_fingerprint(nodes)
     decisions = [course.decisions[name] for name, node in nodes.items() if node.status in ("ran", "failed")]
     files = {
         **premises.files,
@@ -105,7 +113,7 @@ def draft(prepared: Prepared, options: RunOptions, premises: Premises, course: C
         status=course.status,
         started=course.started,
         finished=timestamp(),
-        graph_fingerprint=graph_file.graph_fingerprint,
+        graph_fingerprint=shape,
         planner_fingerprint=planner,
         execution_fingerprint=execution,
         files={name: digest_of(data) for name, data in files.items()},

@@ -31,7 +31,7 @@ def open_pipeline(
     Another process may do `meanwhile`, if it has the time.
     """
     # Most keys will be the last run's, so their checks need not wait for the plan.
-    if options.use_cache and not options.until and (last := store.runs.latest):
+    if options.use_cache and not options.until and (last := next(store.runs.finished(), None)):
         keys = [node.key for node in last.manifest.nodes.values() if node.key]
         store.cache.check_ahead(keys, stack, meanwhile)
     project = reading.project
