@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from evidence.records.canonical import Digest, Record, digest_of
-from evidence.store.files import descriptor_of, read_if_present, write_atomically
+from evidence.store.files import descriptor_of, read_if_present, remove, write_atomically
 from evidence.store.hashing import hash_file
 from evidence.store.mounts import network_devices
 
@@ -18,6 +18,9 @@ _CLOCK_TICK_NS = 20_000_000
 _COARSE_CLOCK_TICK_NS = 2_000_000_000
 _CLOCK_SKEW_NS = 10_000_000_000
 _SPARE_ENTRIES = 20_000
+_RECENT = ".recent"
+"""Ends the name of a second file, so that a few new entries do not cost the writing of all."""
+_MOST_RECENT_SHARE = 0.05
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
@@ -48,7 +51,8 @@ class Memo:
 
     def __init__(self, file: str | None = None) -> None:
         self._file = file
-        self._unused = _load(file) if file else {}
+        self._unused, self._recent = (_load(file), _load(file + _RECENT)) if file else ({}, {})
+        self._unused.update(self._recent)
         self._recalled: dict[bytes, str] = {}
         self._learned: dict[bytes, str] = {}
         self._forgotten: list[bytes] = []
@@ -116,12 +120,15 @@ class Memo:
         """Losing this file costs only time, so a failure to write it is not an error."""
         if not self._file or not (self._learned or self._forgotten):
             return
-        used = self._recalled | self._learned
-        spare = list(self._unused.items())[-max(_SPARE_ENTRIES, len(used)) :]
-        body = msgspec.msgpack.encode(dict(spare) | used)
+        recent, older = self._recent | self._learned, len(self._unused) + len(self._recalled)
         with suppress(OSError):
-            os.makedirs(os.path.dirname(self._file), exist_ok=True)
-            write_atomically(self._file, digest_of(body).encode() + body)
+            if not self._forgotten and len(recent) < older * _MOST_RECENT_SHARE:
+                _write(self._file + _RECENT, recent)
+                return
+            remove(self._file + _RECENT)  # first, since it may hold what is to be forgotten
+            used = self._recalled | self._learned
+            spare = list(self._unused.items())[-max(_SPARE_ENTRIES, len(used)) :]
+            _write(self._file, dict(spare) | used)
 
 
 def _key(status: os.stat_result) -> bytes:
@@ -133,6 +140,12 @@ def _revalidated(path: str) -> os.stat_result:
     """`stat` may answer from a cache that is a minute old. Opening a file makes the client ask anew."""
     with descriptor_of(path, os.O_RDONLY | os.O_NONBLOCK) as descriptor:
         return os.fstat(descriptor)
+
+
+def _write(file: str, entries: dict[bytes, str]) -> None:
+    body = msgspec.msgpack.encode(entries)
+    os.makedirs(os.path.dirname(file), exist_ok=True)
+    write_atomically(file, digest_of(body).encode() + body)
 
 
 def _load(file: str) -> dict[bytes, str]:
