@@ -134,7 +134,7 @@ def _add_run(run: Run, records: Mapping[str, Digest], store: Store, unpack: Call
         elif earlier.read(IMPORTED) is not None:
             files.sync_file_system(folder)  # the run is finished already, and is about to claim more
             _put_record(f"{folder}/{IMPORTED}", encode(_account(run, earlier, store)), durably=True)
-        store.runs.finish(run.id, {}, run.read(MANIFEST, run.digest))
+        store.runs.finish(run.id, run.read(MANIFEST, run.digest))
 
 
 def _add_nodes(run: Run, store: Store, scratch: str) -> None:

@@ -69,7 +69,7 @@ class Bench:
         masker = self._masker(job)
         outputs: list[Entry] = []
         try:
-            folder = self._workspace.new_folder(keep_in=any(f.entry.path[:3] == "in/" for f in job.feeds))
+            folder = self._workspace.new_folder([feed.entry.path for feed in job.feeds])
             outputs, observed = self._perform(job, folder)
         except (StepFailure, EvidenceError) as error:
             failure = masker.text(str(error))

@@ -6,10 +6,13 @@ removing a folder takes longer than a small step does.
 
 import os
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
 
+from evidence.execution.both_ends import FEWEST_WORTH_A_PROCESS
 from evidence.execution.job import StepFailure
 from evidence.execution.listening import JOURNAL
+from evidence.execution.removal import Removal
 from evidence.execution.servers import COMMAND_FILE
 from evidence.shell.lost_failures import FAILURE_FILE, WATCHER_FILE
 from evidence.store.files import remove, unique_name, write_all
@@ -28,14 +31,18 @@ class Workspace:
         self._spare: str | None = None
         self._mode = 0
         """That of a folder as it was made."""
+        self._is_crowded = False
+        self._removal: Removal | None = None
 
-    def new_folder(self, *, keep_in: bool) -> str:
-        """Empty, but perhaps for an empty `in`."""
+    def new_folder(self, inputs: Sequence[str]) -> str:
+        """Empty, but perhaps for an empty `in` if some of these paths lie there."""
+        self._finish_removal()
+        self._is_crowded = len(inputs) >= FEWEST_WORTH_A_PROCESS
         self._steps += 1
         folder, spare, self._spare = f"{self.root}/{self._steps}", self._spare, None
         if spare:
             os.rename(spare, folder)
-            if not keep_in:
+            if not any(path.startswith("in/") for path in inputs):
                 remove(f"{folder}/in")
         else:
             os.makedirs(self.home, exist_ok=True)
@@ -59,19 +66,27 @@ class Workspace:
             os.close(file)
 
     def clear(self) -> None:
-        """Leave nothing that the next step could find."""
+        """Leave nothing that the next step could find. A crowded folder is gone by the time that it comes."""
         folder, self._used = self._used, None
         if folder is None:
             return
+        if self._is_crowded:
+            self._removal = Removal(folder)
         with suppress(OSError):
             for name in _OF_ONE_STEP.intersection(os.listdir(self.root)):
                 remove(f"{self.root}/{name}")
-            if self._empty(self.home) and self._empty(folder, but="in"):
+            if not self._removal and self._empty(self.home) and self._empty(folder, but="in"):
                 self._spare = folder
                 return
         with suppress(OSError):
             remove(self.home)
-            remove(folder)
+            if not self._removal:
+                remove(folder)
+
+    def _finish_removal(self) -> None:
+        removal, self._removal = self._removal, None
+        if removal:
+            removal.finish()
 
     def _empty(self, folder: str, but: str = "") -> bool:
         """False if it is no longer the plain folder that it was made as."""
@@ -85,5 +100,6 @@ class Workspace:
         return True
 
     def close(self) -> None:
+        self._finish_removal()
         with suppress(OSError):
             remove(self.root)

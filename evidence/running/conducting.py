@@ -1,7 +1,7 @@
 """A run, from the plan to the results."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
@@ -95,9 +95,8 @@ def _run(
     else:
         drafted = draft(prepared, options, premises, course)
         with stop.on_signals():  # every step has ended, so Ctrl-C must no longer cost the manifest
-            if not options.slurm:
-                venue.close()  # or what the last steps left would take the run's room, and be flushed with it
-            filed = _write(drafted, course, scheduler.links, prepared.store)
+            clear_up = (lambda: None) if options.slurm else venue.close
+            filed = _write(drafted, course, scheduler.links, prepared.store, clear_up)
     notify(_deliver(prepared, options, course, filed))
     return RunReport(
         run=filed.run_id,
@@ -118,10 +117,19 @@ def _run(
     )
 
 
-def _write(drafted: Draft, course: Course, links: NodeLinks, store: Store) -> _Filed:
+def _write(
+    drafted: Draft, course: Course, links: NodeLinks, store: Store, clear_up: Callable[[], None]
+) -> _Filed:
+    """`clear_up` waits until what the last steps left is gone, so that it is not flushed with the run."""
     store.runs.begin(course.run_id)
+    try:
+        store.runs.put_files(course.run_id, drafted.files)
+    except OSError:  # it may also be taking the run's room
+        clear_up()
+        store.runs.put_files(course.run_id, drafted.files)
+    clear_up()
     links.finish({node_id: node.trace for node_id, node in course.nodes.items() if node.trace})
-    store.runs.finish(course.run_id, *drafted)
+    store.runs.finish(course.run_id, drafted.manifest)
     note_written(digest := digest_of(drafted.manifest), store)
     return _Filed(course.run_id, digest, is_current=False)
 

@@ -132,12 +132,16 @@ class Runs:
         is_tidy = all(name.startswith(LITTER) for names in strays for name in names)
         return is_tidy and self._lead_to(run_id, node_names, traces.values())
 
-    def finish(self, run_id: str, files: Mapping[str, bytes], manifest: bytes) -> None:
+    def put_files(self, run_id: str, files: Mapping[str, bytes]) -> None:
+        """Of an unfinished run. If this fails, it may be tried again."""
+        for name, data in files.items():
+            os.makedirs(os.path.dirname(path := f"{self.path(run_id)}/{name}"), exist_ok=True)
+            remove(path)
+            write_new(path, data)
+
+    def finish(self, run_id: str, manifest: bytes) -> None:
         """Write the manifest last, once all that it points at is on the disk."""
         folder = self.path(run_id)
-        for name, data in files.items():
-            os.makedirs(os.path.dirname(f"{folder}/{name}"), exist_ok=True)
-            write_new(f"{folder}/{name}", data)
         sync_file_system(folder)
         write_atomically(f"{folder}/{MANIFEST}", manifest, durably=True)
 

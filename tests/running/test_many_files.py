@@ -4,10 +4,12 @@ import os
 import signal
 import time
 from hashlib import sha256
+from pathlib import Path
 
 import pytest
 
-from evidence.execution import both_ends
+from evidence.execution import both_ends, removal
+from evidence.execution.workspace import Workspace
 from evidence.store.spreading import for_each
 from tests.support import wait_until
 
@@ -109,6 +111,55 @@ def test_what_the_last_step_left_is_gone_before_the_run_needs_its_room(project):
         "NodeLinks.finish = lambda *given: print('left', glob('.evidence/tmp/*/*/home')) or real(*given)"
     )
     assert "left []" in project.cli("run").stdout
+
+
+def test_a_run_is_written_although_what_the_last_step_left_took_its_room(project):
+    project.pipeline("""
+        @ev.step()
+        def litter() -> File:
+            return ev.sh("echo > {out}")
+
+        @ev.pipeline
+        def main():
+            litter()
+    """)
+    project.patch(
+        "import errno; from glob import glob; from evidence.store import runs; real = runs.write_new\n"
+        "def write_new(path, data):\n"
+        "    real(path, data[:10] if (is_full := glob('.evidence/tmp/*/*/home')) else data)\n"
+        "    if is_full:\n"
+        "        print('no room')\n"
+        "        raise OSError(errno.ENOSPC, 'No space left on device')\n"
+        "runs.write_new = write_new"
+    )
+    assert "no room" in project.cli("run").stdout
+    assert project.json("verify")["ok"]
+
+
+@pytest.mark.parametrize("program", ["/bin/rm", "/no/such/program", "/bin/false"])
+def test_a_crowded_folder_goes_and_nothing_that_it_links_to(tmp_path, names, monkeypatch, program):
+    monkeypatch.setattr(removal, "_RM", program)
+    (theirs := tmp_path / "theirs").mkdir()
+    (theirs / "data").write_text("kept")
+    workspace = Workspace(str(tmp_path))
+    folder = Path(workspace.new_folder(names))
+    for name in names:
+        (folder / name).touch()
+    (folder / "link").symlink_to(theirs)
+    (folder / "locked/inner").mkdir(parents=True)
+    (folder / "locked").chmod(0o500)
+    Path(workspace.home, "left").touch()
+    workspace.clear()
+    following = Path(workspace.new_folder([]))
+    assert sorted(Path(workspace.root).rglob("*")) == [following, Path(workspace.home)]
+
+    crowded = Path(workspace.new_folder(names))
+    crowded.rmdir()
+    crowded.symlink_to(theirs)
+    workspace.clear()
+    workspace.close()
+    assert list(tmp_path.iterdir()) == [theirs]
+    assert (theirs / "data").read_text() == "kept"
 
 
 def test_a_step_gets_every_file_of_a_large_folder_and_leaves_none_for_the_next(project):
