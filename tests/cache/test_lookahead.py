@@ -10,6 +10,8 @@ from contextlib import ExitStack, closing
 import pytest
 from msgspec.structs import replace
 
+import evidence
+from evidence.store.cache import Cache
 from evidence.store.cache_checks import Reusable
 from evidence.store.lookahead import Lookahead
 from evidence.store.store import Store
@@ -100,6 +102,15 @@ def test_a_run_whose_nodes_cannot_be_listed_is_not_current(many):
     shutil.rmtree(nodes := many.latest_run / "nodes")
     nodes.symlink_to("nodes")  # root could list a folder that is merely closed
     assert not many.run()["current"]
+
+
+def test_entries_are_checked_ahead_after_a_killed_run_too(many, monkeypatch):
+    assert many.run()["current"]
+    shutil.copytree(many.latest_run / "nodes", f"{many.latest_run}0/nodes", symlinks=True)
+    expected = []
+    monkeypatch.setattr(Cache, "check_ahead", lambda cache, keys, *_: expected.extend(keys))
+    assert not evidence.run(many.root).current
+    assert expected == keys_and_check(many)[0]
 
 
 def test_damage_among_many_nodes_is_refused(many):
