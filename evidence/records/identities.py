@@ -10,6 +10,7 @@ from evidence.records.plan import Edge, EdgeRole, Graph, GraphNode, Node, Plan, 
 from evidence.records.run import NodeSummary, RunExecution
 from evidence.records.values import Arguments, Value, leaves
 
+_PATH = itemgetter(0)
 _CONTRACT_FINGERPRINT = fingerprint(CONTRACT)
 _POLICY_FINGERPRINT = fingerprint(POLICY)
 
@@ -60,7 +61,7 @@ def identify(
 
 def lineage_fingerprint(inputs: Iterable[Entry]) -> Digest:
     lineage = [(entry.path, entry.sha256, entry.executable) for entry in inputs]
-    return fingerprint(Lineage(sorted(lineage, key=itemgetter(0))))
+    return fingerprint(Lineage(sorted(lineage, key=_PATH)))
 
 
 def execution_fingerprint(nodes: Mapping[str, NodeSummary]) -> Digest:

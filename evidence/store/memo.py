@@ -1,5 +1,6 @@
 """Digests and other slow facts, remembered for as long as the files behind them are untouched."""
 
+import marshal
 import os
 import time
 from collections.abc import Callable
@@ -133,7 +134,7 @@ class Memo:
 
 def _key(status: os.stat_result) -> bytes:
     """A third of the stamp's size in memory, where a large run holds hundreds of thousands."""
-    return b"%x %x %x %x %x" % stamp_of(status)
+    return marshal.dumps(stamp_of(status), 2)  # in this version, equal numbers give equal bytes
 
 
 def _revalidated(path: str) -> os.stat_result:
