@@ -44,7 +44,7 @@ _BARE = """
 import concurrent.futures, hashlib, os, sys, zstandard
 
 settings = zstandard.ZstdCompressionParameters.from_level(3)
-if sys.argv[2:]:  # the quickest that we know to keep this input within 2%; it doubles the size of real reads
+if sys.argv[2:]:  # the quickest that we know to keep this input within 2%; real reads grow by two thirds
     settings = zstandard.ZstdCompressionParameters.from_level(1, window_log=22, hash_log=10, min_match=7)
 
 def pack(name):
