@@ -1,7 +1,6 @@
 """Turns what a pipeline function built into a plan: plain records that run without it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -17,6 +16,7 @@ from evidence.authoring.steps import DEFINED, StepFunction
 from evidence.definition.analysis import Analysis
 from evidence.errors import StepDefinitionError
 from evidence.kinds import File
+from evidence.records.canonical import Record
 from evidence.records.names import is_recordable, is_relative_path
 from evidence.records.plan import OWN_NAME, Node, Part, Plan, Step, StepNotes
 from evidence.records.values import Arguments, Value
@@ -24,7 +24,7 @@ from evidence.records.values import Arguments, Value
 RESULTS_FOLDER = "results"
 
 
-class Lowered(NamedTuple):
+class Lowered(Record, frozen=True):
     plan: Plan
     notes: dict[str, StepNotes]
     outside: dict[str, str]
@@ -32,7 +32,7 @@ class Lowered(NamedTuple):
     code_files: set[str]
 
 
-class _LoweredStep(NamedTuple):
+class _LoweredStep(Record, frozen=True):
     step: Step
     notes: StepNotes
     constants: Arguments

@@ -6,17 +6,18 @@ import os
 from collections.abc import Callable, Mapping
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Any, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from evidence.errors import StepDefinitionError
 from evidence.kinds import Directory, File, Reads
+from evidence.records.canonical import Record
 from evidence.records.names import is_relative_path, media_type_of
 from evidence.records.plan import SINGLE_PORT, VALUE_KIND, Port, Shape
 
 Kind = type[File]
 
 
-class Signature(NamedTuple):
+class Signature(Record, frozen=True):
     annotations: dict[str, Any]
     """Of the parameters, in order."""
     defaults: dict[str, object]

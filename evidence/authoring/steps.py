@@ -4,16 +4,17 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from evidence.authoring import context, options
 from evidence.authoring.options import Names
 from evidence.authoring.signatures import Kind, Signature, output_kinds, port_of, read_signature
 from evidence.errors import StepDefinitionError, did_you_mean
+from evidence.records.canonical import Record
 from evidence.records.plan import Behaviour, Comparison, Definition, StepNotes
 
 
-class Declaration(NamedTuple):
+class Declaration(Record, frozen=True):
     """A step's checked options. Reading its code later completes the definition and the notes."""
 
     definition: Definition

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from copy import copy
 from types import FunctionType
-from typing import NamedTuple
 
 from evidence.definition.data import Mask, unwrap
 from evidence.definition.project import INSTALLED, Project
@@ -14,12 +13,13 @@ from evidence.definition.source import SourceFile
 from evidence.definition.templates import Lowered, Template, lower, templates_in
 from evidence.definition.uses import Function
 from evidence.errors import StepDefinitionError
+from evidence.records.canonical import Record
 from evidence.records.plan import Part
 
 __all__ = ["Analysis", "Lowered", "ProjectCode", "Template"]
 
 
-class Analysis(NamedTuple):
+class Analysis(Record, frozen=True):
     parts: list[Part]
     """Sorted by kind and name."""
     files: list[str]

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Callable, Container
 from enum import IntEnum
-from typing import NamedTuple
 
 from evidence.definition.location import is_product
 from evidence.definition.uses import dotted, executed
+from evidence.records.canonical import Record
 
 # A callable that is missing here only makes a step cover more than it needs to.
 _INERT_MODULES = (
@@ -38,7 +38,7 @@ class Effect(IntEnum):
     """It is there for what it does: `np.random.seed(0)`, `plt.rcParams[key] = 8`, `@register`."""
 
 
-class Conduct(NamedTuple):
+class Conduct(Record, frozen=True):
     effect: Effect
     fills: set[str]
     """The file's own lists, dicts and sets that it changes."""

@@ -2,18 +2,18 @@
 
 import ast
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from evidence.definition.source import SourceFile, Unit
 from evidence.definition.syntax import is_remark
 from evidence.definition.uses import dotted
+from evidence.records.canonical import Record
 
 UNKNOWN = "${_}"
 _DEEPEST_TEXT = 100
 _KEEP_THEIR_TEXT = ("format", "format_map", "strip", "lstrip", "rstrip", "replace")
 
 
-class Template(NamedTuple):
+class Template(Record, frozen=True):
     text: str
     """Where it is not literal, `${_}` stands for each piece that is known only when the step runs."""
     extra_names: tuple[str, ...] | None
@@ -23,7 +23,7 @@ class Template(NamedTuple):
     line: int
 
 
-class Lowered(NamedTuple):
+class Lowered(Record, frozen=True):
     """A step that is one fixed command, and so needs no Python to run."""
 
     template: str

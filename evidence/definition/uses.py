@@ -3,9 +3,9 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from evidence.definition.syntax import is_remark
+from evidence.records.canonical import Record
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -15,7 +15,7 @@ _QUERY_NAME = r"(?<![\w@])@(\w+)"
 _FORMULA = r"[\w)]\s?~\s?[\w(-]"
 
 
-class Import(NamedTuple):
+class Import(Record, frozen=True):
     module: str
     """With its leading dots, if it is relative."""
     member: str | None

@@ -1,9 +1,9 @@
 """Which row of a sheet names its columns, and what it calls them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from evidence.errors import UsageError
+from evidence.records.canonical import Record
 from evidence.sheets.grid import Line, column_letter
 from evidence.sheets.row import column_key
 from evidence.wording import listing
@@ -12,7 +12,7 @@ LAST_HEADER_ROW = 100
 """Counted in rows that hold something."""
 
 
-class Header(NamedTuple):
+class Header(Record, frozen=True):
     line: Line
     missing: list[str]
     """The columns that were asked for and are not in it."""

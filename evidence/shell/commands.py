@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 from itertools import chain
-from typing import NamedTuple
 
+from evidence.records.canonical import Record
 from evidence.shell import launchers
 from evidence.shell.placeholders import mark
 from evidence.shell.scanner import scan
@@ -21,7 +21,7 @@ _PATH = r"(?:-[A-Za-z]|[\w.-]+=)?(~?/[^\n]+)"
 _PROGRAM = r"[^-\s*?{}][^\n*?{}]*"
 
 
-class Survey(NamedTuple):
+class Survey(Record, frozen=True):
     """Each list is in order of appearance, without repeats."""
 
     programs: list[str]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
-from typing import NamedTuple
 
+from evidence.records.canonical import Record
 from evidence.shell.syntax import compiled, is_literal
 
 SHELLS = frozenset({"bash", "sh", "dash", "ksh", "zsh"})
@@ -14,7 +14,7 @@ _FIND_ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
 _REMOTE_SHELLS = frozenset({"ssh", "su", "watch"})
 
 
-class _Launcher(NamedTuple):
+class _Launcher(Record, frozen=True):
     options_with_value: str = ""
     operands: int = 0
     """How many come before the command."""

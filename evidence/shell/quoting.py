@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
+from evidence.records.canonical import Record
 from evidence.shell.syntax import KEYWORDS, Hazard, Place
 
 _PLAIN = r"[A-Za-z0-9_@%+:,./-]+"
@@ -59,7 +59,7 @@ def quote_items(items: list[str], place: Place) -> str:
     return quote(" ".join(items))
 
 
-class Limit(NamedTuple):
+class Limit(Record, frozen=True):
     allowed: str | None
     """A pattern for the values that are safe here, if any are."""
     where: str

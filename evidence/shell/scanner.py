@@ -4,8 +4,8 @@ It does not check syntax: that is left to bash. Text that is never closed is not
 """
 
 from itertools import pairwise
-from typing import NamedTuple
 
+from evidence.records.canonical import Record
 from evidence.shell.syntax import (
     ASSIGNMENT,
     KEYWORDS,
@@ -34,7 +34,7 @@ _DECLARATIONS = frozenset({"declare", "export", "local", "readonly", "typeset"})
 _ARITHMETIC_TESTS = frozenset({"-eq", "-ne", "-lt", "-le", "-gt", "-ge"})
 
 
-class _Document(NamedTuple):
+class _Document(Record, frozen=True):
     """A here-document whose body starts on the next line."""
 
     delimiter: str
@@ -49,7 +49,7 @@ def scan(script: str, depth: int = 0) -> Scan:
     return found
 
 
-class Asides(NamedTuple):
+class Asides(Record, frozen=True):
     """What a script runs beside its main line."""
 
     substitutions: list[slice]

@@ -7,9 +7,9 @@ which no script can hold: a placeholder by its number, an expansion by its varia
 import re
 from enum import Enum, auto
 from functools import cache
-from typing import NamedTuple
 
 from evidence.errors import StepDefinitionError
+from evidence.records.canonical import Record
 
 MAX_NESTING = 64
 
@@ -56,7 +56,7 @@ class Hazard(Enum):
     DELIMITER = auto()
 
 
-class Command(NamedTuple):
+class Command(Record, frozen=True):
     words: list[str]
     stdin: list[str]
     """Its here-documents and here-strings."""
