@@ -39,9 +39,9 @@ def record_digests(run: Run, mode: Mode) -> dict[str, Digest]:
     return digests
 
 
-def in_packing_order(entries: Mapping[Digest, Entry]) -> list[tuple[Digest, Entry]]:
+def in_packing_order(entries: Iterable[Entry]) -> list[Entry]:
     """From the smallest up. An archive is quickest to read in this order too."""
-    return sorted(entries.items(), key=lambda item: (item[1].size.bit_length(), item[1].path))
+    return sorted(entries, key=lambda entry: (entry.size.bit_length(), entry.path))
 
 
 def payload_chunks(reader: Reader, entry: Entry) -> Iterator[bytes]:

@@ -1,13 +1,15 @@
 """`evidence export-bundle`: pack a run for an archive, checking all that is packed."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, get_args
 
 from bundle.bagging import Cargo, bag_members
 from bundle.citation import Citation
-from bundle.contents import LOST_PAYLOAD, AsExported, record_digests
+from bundle.contents import LOST_PAYLOAD, AsExported, in_packing_order, record_digests
 from bundle.credit import project_citation
 from bundle.leaks import Leak, LeakSearch, search_for
+from bundle.loading import loads
 from bundle.members import Member
 from bundle.packing import check_destination, pack
 from bundle.selection import Selection, select
@@ -77,9 +79,18 @@ def export_bundle(
     check_destination(output, force=force)
     if omit and mode != "with-files":
         raise UsageError(f"--omit has no meaning with --{mode}, which carries no outputs", "leave it out")
-    with open_run(ref, store, from_dirs) as opened:
-        run = _whole(opened, mode, bool(from_dirs), progress)
-        selection = select(run, mode, omit, by_reference)
+    with open_run(ref, store, from_dirs) as opened, ExitStack() as stack:
+        _check_mode(opened.reader.mode, mode, bool(from_dirs))
+        run = RememberingRun(opened.reader, opened)
+        try:  # before the records are checked, so that payloads are loaded meanwhile
+            selection = select(run, mode, omit, by_reference)
+            loading = loads(run.reader, in_packing_order(selection.carried.values()), stack)
+        except Exception:
+            _require_whole(run, progress)  # damage is the likelier cause, and the one to tell of
+            raise
+        _require_whole(run, progress)
+        if from_dirs and mode != "manifest-only":
+            _find_stand_ins(run)
         citation = (citation or Citation()).over(project_citation(run))
         contents = layout.Contents(
             bundle_version="export-bundle/v0.1",
@@ -93,7 +104,7 @@ def export_bundle(
         records = record_digests(run, mode)
         search = search_for(run)
         run.reader = AsExported(run.reader, contents, records, selection.carried)
-        cargo = Cargo(contents, records, selection.carried, citation)
+        cargo = Cargo(contents, records, selection.carried, loading, citation)
         members = bag_members(run, cargo, signer.sign if signer else None, search, progress)
         if not allow_secrets:
             members = _unless_secret(members, search)
@@ -123,25 +134,29 @@ def export_bundle(
     )
 
 
-def _whole(opened: Run, mode: Mode, is_supplied: bool, progress: Progress) -> RememberingRun:
-    """A store's payloads are checked as they are packed; a bundle must be intact before it is repacked."""
-    held, richest_first = opened.reader.mode, get_args(Mode)
-    if richest_first.index(mode) < richest_first.index(held) and not (
+def _check_mode(held: Mode, wanted: Mode, is_supplied: bool) -> None:
+    richest_first = get_args(Mode)
+    if richest_first.index(wanted) < richest_first.index(held) and not (
         is_supplied and held == "manifest-only"
     ):
         raise UsageError(
-            f"this run came as {held}, so it lacks what {mode} carries", f"export it with --{held}"
+            f"this run came as {held}, so it lacks what {wanted} carries", f"export it with --{held}"
         )
-    run = RememberingRun(opened.reader, opened)
+
+
+def _require_whole(run: Run, progress: Progress) -> None:
+    """A store's payloads are checked as they are packed; a bundle must be intact before it is repacked."""
     is_stored = isinstance(place_of(run), FolderReader)
     if findings := list(check_records(run)) if is_stored else examine(run, progress).findings:
         raise Refused(
             findings, "export another run; `evidence export-diagnostics` packs a damaged one for support"
         )
-    if is_stored and is_supplied and mode != "manifest-only":
-        # Lets a copy stand in for a large source that has since been edited.
+
+
+def _find_stand_ins(run: Run) -> None:
+    """Let a supplied copy stand in for a store's large source that has since been edited."""
+    if isinstance(place_of(run), FolderReader):
         run.reader.payload_digests([entry.sha256 for entry in run.sources if entry.sha256])
-    return run
 
 
 def _unless_secret(members: Iterable[Member], search: LeakSearch) -> Iterator[Member]:
