@@ -62,24 +62,24 @@ class Step(Record, frozen=True):
     """Of a Python step, where the evidence carries its file."""
 
 
-class Nodes(Record, frozen=True):
-    nodes: list[msgspec.Raw]
-    """Each is encoded as it is made, which takes half the memory."""
-    steps: list[tuple[str, Step]]
-    software: list[Software]
-
-
-def nodes_json(run: Run, stages: Sequence[Stage], verdicts: Mapping[str, NodeVerdict]) -> bytes:
-    """Safe inside a `<script>` element: it holds no `<`."""
+def nodes_json(run: Run, stages: Sequence[Stage], verdicts: Mapping[str, NodeVerdict]) -> Iterator[bytes]:
+    """In pieces, since it is most of a large page: its `nodes`, `steps` and `software`."""
     reader = _NodeReader(run, verdicts)
     ids = (node_id for stage in stages for node_id in sorted(stage.nodes, key=naturally))
-    nodes = [msgspec.Raw(msgspec.json.encode(reader.node(node_id))) for node_id in ids]
+    yield b'{"nodes":['
+    for position, node_id in enumerate(ids):
+        yield (b"," if position else b"") + _for_script(reader.node(node_id))
     notes, sources = run.notes.steps, dict(_python_sources(run))
     steps = [
         (name, Step(f"{notes[name].file}:{notes[name].line}", step.behaviour.threads, sources.get(name)))
         for name, step in run.steps.items()
     ]
-    return msgspec.json.encode(Nodes(nodes, steps, reader.software)).replace(b"<", rb"\u003c")
+    yield b'],"steps":%b,"software":%b}' % (_for_script(steps), _for_script(reader.software))
+
+
+def _for_script(value: object) -> bytes:
+    """JSON that is safe inside a `<script>` element: it holds no `<`."""
+    return msgspec.json.encode(value).replace(b"<", rb"\u003c")
 
 
 def _python_sources(run: Run) -> Iterator[tuple[str, str]]:

@@ -3,6 +3,8 @@
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
+from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -99,7 +101,9 @@ def page_of(run: Run, verification: Verification, occasion: Occasion) -> bytes:
     )
     # The data is most of a large page. As text in the template, it would be held several times over.
     before, element, after = page.encode(errors="replace").partition(_DATA_ELEMENT)
-    return b"".join((before, element, nodes_json(run, stages, replay.record.nodes if replay else {}), after))
+    data, whole = nodes_json(run, stages, replay.record.nodes if replay else {}), BytesIO()
+    whole.writelines(chain((before, element), data, (after,)))
+    return whole.getvalue()
 
 
 def _heading(run: Run, citation: Citation) -> tuple[str, str]:

@@ -28,7 +28,7 @@ def walk_tree(root: str, within: str | None = None) -> Iterator[tuple[str, os.st
                 raise ValueError(f"{member!r} has a name that cannot be recorded")
             if not (entry.is_file() or entry.is_dir()):
                 raise ValueError(f"{member} is a broken link, or neither file nor folder")
-            status = entry.stat()
+            status = os.stat(entry)  # `entry.stat()` would keep each until the folder is done
             yield member, status
             if entry.is_dir():
                 if (status.st_dev, status.st_ino) in parents or len(parents) >= DEEPEST_FOLDER:
