@@ -3,12 +3,13 @@
 import json
 import os
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from evidence.execution.arguments import output_path
 from evidence.execution.job import Feed, Job, StepFailure
-from evidence.records.canonical import Digest
+from evidence.records.canonical import Digest, Record
 from evidence.records.names import (
     FOLDER_MEDIA_TYPE,
     is_recordable,
@@ -33,6 +34,12 @@ class _Found(NamedTuple):
     role: Role
 
 
+class _Stored(Record, frozen=True):
+    digest: Digest | None = None
+    size: int = 0
+    executable: bool = False
+
+
 def collect(
     job: Job, folder: str, returned: Mapping[str, list[str]], linked: Sequence[Feed], objects: Objects
 ) -> list[Entry]:
@@ -41,7 +48,7 @@ def collect(
     heads = {port.name: returned.get(port.name) or _expected(job, port, folder) for port in ports}
     claimed = {path for paths in heads.values() for path in paths}
     shared = {os.path.realpath(feed.location) for feed in linked if feed.location}
-    stored: dict[str, tuple[Digest, os.stat_result]] = {}
+    stored: dict[str, _Stored] = {}
     entries: list[Entry] = []
     found: list[tuple[Port, _Found]] = []
     for port in ports:
@@ -50,24 +57,25 @@ def collect(
             names = [f"{port.name}.{name}" for name in names]
         found += [(port, item) for item in _files(port, heads[port.name], names, folder, claimed)]
     # Every link is resolved before any file moves from under it.
-    real = [_resolved(item, folder, shared) for _, item in found]
+    real_folder = cache(lambda parent: parent if parent == folder else os.path.realpath(parent))
+    real = [_resolved(item, folder, shared, real_folder) for _, item in found]
     for (port, item), path in zip(found, real, strict=True):
         if item.role != "folder" and path not in stored:
             stored[path] = _store(path, objects, is_ours=path.startswith(f"{folder}/"))
-        digest, status = stored.get(path, (None, None))
+        kept = stored.get(path, _Stored())
         is_named = item.role in ("file", "mate") and (port.name in returned or port.shape == "any")
         entries.append(
             Entry(
                 path=item.name,
                 role=item.role,
-                sha256=digest,
-                size=status.st_size if status else 0,
+                sha256=kept.digest,
+                size=kept.size,
                 kind=port.kind,
                 media_type=_media_type(port, item, is_named),
                 port=port.name,
                 node_id=job.node_id,
                 node_fingerprint=job.node_fingerprint,
-                executable=bool(status and is_executable(status)),
+                executable=kept.executable,
             )
         )
     return entries
@@ -132,12 +140,12 @@ def _files(
                     yield _Found(name + suffix, place + suffix, "companion")
 
 
-def _resolved(item: _Found, folder: str, shared: set[str]) -> str:
+def _resolved(item: _Found, folder: str, shared: set[str], real_folder: Callable[[str], str]) -> str:
     """A link may lead to a file in the step's folder, or to one of its inputs, and nowhere else."""
     if not is_recordable(item.name):
         raise StepFailure(f"its output {item.name!r} has a name that cannot be recorded")
-    is_plain = "/" not in item.path[len(folder) + 1 :] and not os.path.islink(item.path)
-    path = item.path if is_plain else os.path.realpath(item.path)
+    parent, _, name = item.path.rpartition("/")
+    path = os.path.realpath(item.path) if os.path.islink(item.path) else f"{real_folder(parent)}/{name}"
     if not path.startswith(f"{folder}/") and path not in shared:
         raise StepFailure(
             f"its output {item.name} is a link that leads out of its folder; copy the file instead"
@@ -145,16 +153,17 @@ def _resolved(item: _Found, folder: str, shared: set[str]) -> str:
     return path
 
 
-def _store(path: str, objects: Objects, *, is_ours: bool) -> tuple[Digest, os.stat_result]:
+def _store(path: str, objects: Objects, *, is_ours: bool) -> _Stored:
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise StepFailure(f"its output {os.path.basename(path)} is not a regular file")
     if is_ours and status.st_nlink == 1:
         digest = hash_file(path)
         objects.move_in(path, digest)
-        return digest, status
-    with open(path, "rb", buffering=0) as file:  # someone else may still write to it
-        return objects.write(file), status
+    else:
+        with open(path, "rb", buffering=0) as file:  # someone else may still write to it
+            digest = objects.write(file)
+    return _Stored(digest, status.st_size, is_executable(status))
 
 
 def _media_type(port: Port, item: _Found, is_named: bool) -> str:
