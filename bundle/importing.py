@@ -19,6 +19,7 @@ from evidence.records.run import IMPORTED, MANIFEST, Imported, node_folder
 from evidence.store import files
 from evidence.store.executions import NodeFolder
 from evidence.store.folder_reader import FolderReader
+from evidence.store.objects import TINY, Objects
 from evidence.store.store import STORE_NAME, Store
 from verify.bundles.parallel import tally
 from verify.opening import open_run
@@ -70,7 +71,7 @@ def import_bundle(
         def unpack(target: Store) -> None:
             for digest, size in sizes.items():
                 if target is stores[0] or not target.objects.adopt(stores[0].objects, digest):
-                    _copy_payload(run, digest, target)
+                    _copy_payload(run, digest, size, target.objects)
                     advance(size)
 
         for target in stores:
@@ -108,10 +109,10 @@ def _holds(store: Store, run: Run) -> bool:
     return manifest is not None
 
 
-def _copy_payload(run: Run, digest: Digest, store: Store) -> None:
+def _copy_payload(run: Run, digest: Digest, size: int, objects: Objects) -> None:
     if file := run.reader.open_payload(digest):
         with file:
-            if store.objects.write(file) == digest:
+            if (objects.put(file.read(size + 1)) if size <= TINY else objects.write(file)) == digest:
                 return
     raise refuse("altered", digest, "changed while it was being imported")
 

@@ -7,7 +7,7 @@ from evidence.planning.sources import Sources
 from evidence.records.canonical import Digest
 from evidence.records.node import Entry
 from evidence.store.files import read_if_present
-from evidence.store.objects import Objects
+from evidence.store.objects import TINY, Objects
 from evidence.store.spreading import for_each
 from evidence.store.store import Store
 
@@ -15,7 +15,6 @@ LARGEST_SNAPSHOT = 32 << 20
 """Bytes. A larger source stays where it is, bar its tiny files, which are as cheap to copy as to point at."""
 SNAPSHOT_BUDGET = 1 << 30
 """Bytes, for all of a run's sources together. The smallest come first."""
-_TINY = 1 << 14
 
 
 def take_snapshots(sources: Sources, code: Iterable[bytes], store: Store) -> None:
@@ -34,7 +33,7 @@ def take_snapshots(sources: Sources, code: Iterable[bytes], store: Store) -> Non
     for digest, entry, is_small in _by_size(sources) if absent else ():
         if digest not in absent:
             continue
-        if is_small or entry.size <= _TINY:
+        if is_small or entry.size <= TINY:
             wanted[digest] = entry
         elif digest not in wanted:
             store.note_location(digest, locations[digest])
@@ -49,7 +48,7 @@ def take_snapshots(sources: Sources, code: Iterable[bytes], store: Store) -> Non
 
 
 def _store(path: str, size: int, objects: Objects) -> Digest:
-    if size <= _TINY and (data := read_if_present(path)) is not None:
+    if size <= TINY and (data := read_if_present(path)) is not None:
         return objects.put(data)
     with open(path, "rb", buffering=0) as file:
         return objects.write(file)

@@ -22,6 +22,8 @@ from evidence.store.hashing import hash_stream
 from evidence.store.memo import Found, Memo
 
 READ_ONLY = 0o444
+TINY = 1 << 14
+"""Bytes. Up to this size, a payload costs its file calls and little else."""
 
 
 def sharded(root: str, digest: Digest) -> str:
@@ -68,7 +70,7 @@ class Objects:
                     raise OSError(errno.EIO, "the file changed while it was being stored", file) from None
 
     def put(self, data: bytes) -> Digest:
-        """For a small payload, this takes half the file calls that `write` does."""
+        """For a `TINY` payload, this takes half the file calls that `write` does."""
         if self.holds(digest := digest_of(data)):
             return digest
         temporary = f"{self.root}/{temporary_name()}"
