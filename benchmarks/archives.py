@@ -125,8 +125,10 @@ def _tar_rows(
     """The targets, and the size, are beside bagit.py."""
     verify = partial(_check, folder, "ours.tar.zst", EVIDENCE, "verify", "ours.tar.zst")
     everyone = {"ours": _Rival(partial(_export, folder, "ours.tar.zst"), verify), **rivals}
-    packing = setting.side_by_side({name: rival.pack for name, rival in everyone.items()})
-    checking = setting.side_by_side({name: rival.check for name, rival in everyone.items() if rival.check})
+    # A tool that writes much is slower in its first runs, until it gets back the memory that it has freed.
+    packing = setting.side_by_side({name: rival.pack for name, rival in everyone.items()}, repeats=3)
+    checks = {name: rival.check for name, rival in everyone.items() if rival.check}
+    checking = setting.side_by_side(checks, repeats=3)
     ours, theirs = ((folder / f"{name}.tar.zst").stat().st_size for name in ("ours", "bag"))
     works = {f"Export {what} (size {ours / theirs - 1:+.1%})": packing, f"Verify {what}": checking}
     for (work, costs), target in zip(works.items(), targets, strict=True):

@@ -77,7 +77,7 @@ def variants(setting: Setting) -> Iterator[Row]:
     }
     trials = {name: partial(measure, command, folders[name]) for name, command in commands.items()}
     cold = {name: trial() for name, trial in trials.items()}
-    costs = setting.side_by_side(trials, repeats=3)
+    costs = setting.side_by_side(trials, repeats=7)
     counts = (folders["evidence"] / "results/summary.tsv").read_text().split()
     for peer in ("Snakemake", "DVC"):
         require((folders[peer] / "summary.tsv").read_text().split() == counts, f"variants beside {peer}")
@@ -128,7 +128,7 @@ def large_input(setting: Setting) -> Iterator[Row]:
             "SHA-256 alone": partial(measure, [sys.executable, "-c", hashing], folder),
         }
     )
-    warm = setting.side_by_side({"ours": ours, "Ligase": theirs}, repeats=3)
+    warm = setting.side_by_side({"ours": ours, "Ligase": theirs}, repeats=7)
     require((folder / "results/first").read_bytes() == (folder / "first").read_bytes(), "large input")
     yield Row("A 2 GiB input, cold", cold["ours"], "Ligase", cold["Ligase"], 2)
     yield Row("A 2 GiB input, cold", cold["ours"], "SHA-256 alone", cold["SHA-256 alone"])
