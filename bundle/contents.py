@@ -1,6 +1,6 @@
 """A run's files as members of a container, each checked against its digest as it goes by."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from hashlib import sha256
 from typing import IO
 
@@ -13,10 +13,12 @@ from evidence.records import run as records
 from evidence.records.canonical import Digest, digest_of
 from evidence.records.node import INPUTS, OUTPUTS, TRACE, Entry, is_log
 from verify.bundles import layout
+from verify.bundles.parallel import map_ahead
 
 LOST_PAYLOAD = (
     "give a folder that holds it with --from, leave it out with --by-reference, or run the pipeline again"
 )
+_WORTH_A_THREAD = 2 * LARGEST_CHUNK
 
 
 def record_digests(run: Run, mode: Mode) -> dict[str, Digest]:
@@ -49,19 +51,38 @@ def payload_chunks(reader: Reader, entry: Entry) -> Iterator[bytes]:
     assert entry.sha256
     found = {}
     if file := reader.open_payload(entry.sha256):
+        digest, size = sha256(), 0
+
+        def hashed(chunk: bytes) -> bytes:
+            digest.update(chunk)
+            return chunk
+
         with file:
-            digest, left, has_ended = sha256(), entry.size, False
-            while not has_ended:
-                chunk = file.read(wanted := min(left + 1, LARGEST_CHUNK))  # a byte more shows one too long
-                digest.update(chunk)
-                left -= len(chunk)
-                has_ended = not chunk or left < 0 or (left == 0 and len(chunk) < wanted)
-                if chunk and left >= 0:
+            chunks = _read_expecting(file, entry.size)
+            for chunk in (_on_a_thread if entry.size > _WORTH_A_THREAD else map)(hashed, chunks):
+                if (size := size + len(chunk)) <= entry.size:
                     yield chunk
-            if left == 0 and digest.hexdigest() == entry.sha256:
-                return
+        if size == entry.size and digest.hexdigest() == entry.sha256:
+            return
         found[entry.sha256] = ""
     raise Refused(list(check_payloads({entry.sha256: Payload(entry, None)}, found)), LOST_PAYLOAD)
+
+
+def _read_expecting(file: IO[bytes], size: int) -> Iterator[bytes]:
+    """At most one byte more, which shows a file that is too long."""
+    left = size
+    while left >= 0 and (chunk := file.read(wanted := min(left + 1, LARGEST_CHUNK))):
+        yield chunk
+        if (left := left - len(chunk)) == 0 and len(chunk) < wanted:
+            return
+
+
+def _on_a_thread(work: Callable[[bytes], bytes], chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """One thread that both read and hashed would keep the compressors waiting."""
+    # glibc keeps freed memory up to twice the largest block yet freed (mallopt(3)). Without this block,
+    # which is never touched, the pages of most chunks would have to be faulted in anew.
+    bytes(3 * LARGEST_CHUNK)
+    return map_ahead(work, chunks, most_workers=1)
 
 
 class AsExported:

@@ -9,6 +9,8 @@ LARGEST_CHUNK = 4 << 20
 """Each chunk is compressed by itself, on whichever core is free."""
 SMALLEST_BATCH = 1 << 19
 """Small members are compressed in batches of about this size, which bounds the cost of reading one."""
+MOST_COMPRESSORS = 4
+"""Threads. These about keep up with the one that hashes, and each costs some 20 MiB."""
 
 
 class Member(NamedTuple):

@@ -7,7 +7,7 @@ from typing import IO
 
 import zstandard
 
-from bundle.members import Member, batched
+from bundle.members import MOST_COMPRESSORS, Member, batched
 from evidence.records.canonical import encode
 from verify.bundles import frames as zstd
 from verify.bundles import tar_format as tar
@@ -27,7 +27,7 @@ _per_thread = threading.local()
 def write_tar(file: IO[bytes], top: str, members: Iterable[Member]) -> None:
     index = tar.TarIndex(top, [])
     blocks = map(b"".join, batched(_tar_stream(members, index), len))
-    frames = chain(map_ahead(_compress, blocks), _closing_frames(index))
+    frames = chain(map_ahead(_compress, blocks, MOST_COMPRESSORS), _closing_frames(index))
 
     def write(frame: tuple[bytes, int]) -> bytes:
         return zstd.TABLE_ENTRY.pack(file.write(frame[0]), frame[1])

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 
 from isal import isal_zlib
 
-from bundle.members import Member, batched
+from bundle.members import MOST_COMPRESSORS, Member, batched
 from verify.bundles.parallel import map_ahead
 from verify.bundles.zip_archive import IN_ZIP64, LOCAL_HEADER, MAGIC, RAW_DEFLATE
 
@@ -38,7 +38,8 @@ class _Piece(NamedTuple):
 
 def write_zip(file: IO[bytes], top: str, members: Iterable[Member]) -> None:
     batches = batched(_pieces(members), lambda piece: LOCAL_HEADER.size + len(piece.data))
-    directory = list(_write_members(file, top, chain.from_iterable(map_ahead(_deflate, batches))))
+    deflated = chain.from_iterable(map_ahead(_deflate, batches, MOST_COMPRESSORS))
+    directory = list(_write_members(file, top, deflated))
     start = file.tell()
     file.writelines(directory)
     file.write(_end_records(len(directory), start, file.tell()))

@@ -387,9 +387,11 @@ def test_tarfile_reads_the_header_of_a_member_of_any_size(size):
     assert (info.name, info.size) == ("top/huge", size)
 
 
-@pytest.mark.parametrize("size", [0, 5, LARGEST_CHUNK - 1, LARGEST_CHUNK, LARGEST_CHUNK + 1])
+@pytest.mark.parametrize(
+    "size", [0, 5, LARGEST_CHUNK - 1, LARGEST_CHUNK, LARGEST_CHUNK + 1, 7 * LARGEST_CHUNK]
+)
 def test_a_payload_is_packed_only_at_its_recorded_size(tmp_path, size):
-    data = b"x" * size
+    data = random.Random(size).randbytes(size)
     entry = Entry("a", "file", hashlib.sha256(data).hexdigest(), size, "File", "text/plain", "a")
     reader, path = FolderReader(str(tmp_path), str(tmp_path)), tmp_path / "located" / entry.sha256
     path.parent.mkdir()

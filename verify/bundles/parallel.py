@@ -14,10 +14,10 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 MOST_WORKERS = 8
-"""A thread that hashes a stream keeps no more than these busy, and each holds a few blocks."""
+"""Each holds a few blocks."""
 
 
-def map_ahead(work: Callable[[T], U], items: Iterable[T], most_workers: int = MOST_WORKERS) -> Iterator[U]:
+def map_ahead(work: Callable[[T], U], items: Iterable[T], most_workers: int) -> Iterator[U]:
     """Like `map`. The items are drawn, and the results given, by the calling thread and in order."""
     workers = min(cores(), most_workers)
     pending: deque[Future[U]] = deque()
