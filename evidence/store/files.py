@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 
 ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 _BINARY = getattr(os, "O_BINARY", 0)
+READ_WITHOUT_WAITING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | _BINARY
+"""To open a named pipe would otherwise wait for a writer."""
 _FIRST_READ = 1 << 14
 
 
@@ -20,7 +22,7 @@ def unique_name() -> str:
 def read_if_present(path: str) -> bytes | None:
     """A whole file, with the fewest system calls: a large run reads tens of thousands of small ones."""
     try:
-        descriptor = os.open(path, os.O_RDONLY | _BINARY)
+        descriptor = os.open(path, READ_WITHOUT_WAITING)
         try:
             data = os.read(descriptor, _FIRST_READ)
             if len(data) < _FIRST_READ:

@@ -9,15 +9,13 @@ from typing import IO
 from evidence.reading.run import parse
 from evidence.records.canonical import Digest
 from evidence.records.run import ATTACHMENTS, IMPORTED, Imported, Mode
-from evidence.store.files import names_in, read_if_present
+from evidence.store.files import READ_WITHOUT_WAITING, names_in, read_if_present
 from evidence.store.hashing import hash_file
 from evidence.store.objects import sharded
 from evidence.store.spreading import map_by_size
 
 LITTER = (".tmp-", ".DS_Store", ".nfs")
 _DEEPEST_MEMBER = 4
-_READ_WITHOUT_WAITING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-"""To open a named pipe would otherwise wait for a writer."""
 
 
 class FolderReader:
@@ -70,7 +68,7 @@ class FolderReader:
     def open_payload(self, digest: Digest) -> IO[bytes] | None:
         for path in self._places(digest):
             try:
-                descriptor = os.open(path, _READ_WITHOUT_WAITING)
+                descriptor = os.open(path, READ_WITHOUT_WAITING)
             except OSError:
                 if os.path.isfile(path):
                     raise

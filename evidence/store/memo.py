@@ -1,7 +1,9 @@
 """Digests and other slow facts, remembered for as long as the files behind them are untouched."""
 
+import errno
 import marshal
 import os
+import stat
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -72,6 +74,8 @@ class Memo:
             return Found(known, remembered=False)
         if known := self._recall(key):
             return Found(known, remembered=True)
+        if stat.S_ISFIFO(status.st_mode):  # to read it would wait for a writer
+            raise FileNotFoundError(errno.ENOENT, "A named pipe is in the file's place", path)
         settled = is_settled(status, time.time_ns())
         digest = hash_file(path)
         if settled and stamp_of(os.stat(path)) == stamp_of(status):
