@@ -29,6 +29,9 @@ class Declaration(Record, frozen=True):
 class StepFunction:
     """In a pipeline, calling it adds a node. Anywhere else it is the plain function, which helps in tests."""
 
+    # Not in `__dict__`, which `functools.wraps` copies: a wrapper's fingerprint would hold the step's line.
+    __slots__ = ("__dict__", "__weakref__", "declared")
+
     def __init__(self, function: Callable[..., object], declared: Declaration) -> None:
         functools.update_wrapper(self, function)
         self.function = function

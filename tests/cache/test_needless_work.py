@@ -28,6 +28,33 @@ def test_a_new_patch_version_of_this_product(pair, monkeypatch):
     assert pair.record("provenance.json")["version"] == "0.1.99"
 
 
+def test_moving_a_step_that_another_calls_through_a_wrapper(project):
+    project.pipeline("""
+        import functools
+
+        def logged(function):
+            return functools.wraps(function)(lambda n: function(n))
+
+        class Counted:
+            def __init__(self, function): functools.update_wrapper(self, function)
+            def __call__(self, n): return self.__wrapped__(n)
+
+        # above
+        @ev.step()
+        def base(n: int) -> int: return n + 1
+        WRAPPED = [logged(base), Counted(base)]
+        @ev.step()
+        def both(n: int) -> int: return sum(each(n) for each in WRAPPED)
+        @ev.pipeline
+        def main(): return {"both": both(1)}
+    """)
+    assert project.ran() == {"both"}
+    project.edit("pipeline.py", "# above", "# above\n# and another line")
+    assert project.ran() == set()
+    project.edit("pipeline.py", "n + 1", "n + 2")
+    assert project.ran() == {"both"}
+
+
 def test_comments_formatting_order_and_unused_code(project):
     project.pipeline("""
         def double(x): return x*2
