@@ -4,6 +4,7 @@ import pytest
 
 from evidence.definition.analysis import Lowered
 from evidence.definition.location import is_project_file
+from evidence.definition.templates import Template
 from tests.support import ROOT
 
 
@@ -48,7 +49,7 @@ def test_a_fixed_command_is_lowered_and_needs_only_its_own_code(load, above, sh)
     assert analysis.lowered == Lowered("cp {x} {out}", {"n": -1, "names": ["a"]})
     assert [part.name for part in analysis.parts] == ["pipeline.py:work"]
     assert analysis.imports == []
-    assert analysis.templates == [("cp {x} {out}", ("n", "names"), True, "pipeline.py", 9)]
+    assert analysis.templates == [Template("cp {x} {out}", ("n", "names"), True, "pipeline.py", 9)]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 import os
 import subprocess
 from contextlib import suppress
-from itertools import chain
 
 import pytest
 from hypothesis import example, given, settings
@@ -300,5 +299,6 @@ GRAMMAR += [
 @given(st.lists(st.sampled_from(GRAMMAR), max_size=25).map("".join))
 def test_any_template_is_rendered_or_refused(template):
     with suppress(StepDefinitionError):
-        assert "\ud800" not in "".join(chain(*survey(template)))
+        found = survey(template)
+        assert "\ud800" not in "".join(found.programs + found.paths)
         assert render(template, "7").count("7") >= len(parse(template).fields)
