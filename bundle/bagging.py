@@ -7,9 +7,10 @@ from typing import NamedTuple
 import zstandard
 
 from bundle.citation import Citation
+from bundle.contents import in_packing_order
 from bundle.crate import crate_of
 from bundle.leaks import LeakSearch
-from bundle.loading import Load
+from bundle.loading import Loader
 from bundle.members import Member, batched, member_of
 from bundle.placement import place_payloads
 from bundle.readme import readme_of
@@ -35,8 +36,7 @@ class Cargo(NamedTuple):
     contents: layout.Contents
     records: Mapping[str, Digest]
     payloads: Mapping[Digest, Entry]
-    loads: Iterable[Load]
-    """The same payloads, in the order in which they are packed."""
+    loader: Loader
     citation: Citation
 
 
@@ -109,11 +109,10 @@ def _data(
         listing[member.name] = digest
         is_free_text = name.endswith((*LOGS, PLAN, PROVENANCE)) or layout.is_attachment(name)
         yield member._replace(chunks=search.watch(member.name, member.chunks)) if is_free_text else member
-    for entry, chunks in cargo.loads:
-        assert entry.sha256
-        listing[place := places[entry.sha256]] = entry.sha256
-        watched = search.watch(Payload(entry, None).subject, chunks)
-        yield Member(place, entry.size, _counted(watched, advance), entry.executable)
+    for digest, entry in in_packing_order(cargo.payloads):
+        listing[places[digest]] = digest
+        chunks = search.watch(Payload(entry, None).subject, cargo.loader.chunks(entry))
+        yield Member(places[digest], entry.size, _counted(chunks, advance), entry.executable)
 
 
 def _counted(chunks: Iterable[bytes], advance: Callable[[int], None]) -> Iterator[bytes]:

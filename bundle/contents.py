@@ -1,6 +1,7 @@
 """A run's files as members of a container, each checked against its digest as it goes by."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cache
 from hashlib import sha256
 from typing import IO
 
@@ -41,9 +42,9 @@ def record_digests(run: Run, mode: Mode) -> dict[str, Digest]:
     return digests
 
 
-def in_packing_order(entries: Iterable[Entry]) -> list[Entry]:
+def in_packing_order(entries: Mapping[Digest, Entry]) -> list[tuple[Digest, Entry]]:
     """From the smallest up. An archive is quickest to read in this order too."""
-    return sorted(entries, key=lambda entry: (entry.size.bit_length(), entry.path))
+    return sorted(entries.items(), key=lambda item: (item[1].size.bit_length(), item[1].path))
 
 
 def payload_chunks(reader: Reader, entry: Entry) -> Iterator[bytes]:
@@ -52,14 +53,9 @@ def payload_chunks(reader: Reader, entry: Entry) -> Iterator[bytes]:
     found = {}
     if file := reader.open_payload(entry.sha256):
         digest, size = sha256(), 0
-
-        def hashed(chunk: bytes) -> bytes:
-            digest.update(chunk)
-            return chunk
-
+        passing = _passing_on_a_thread if entry.size > _WORTH_A_THREAD else _passing
         with file:
-            chunks = _read_expecting(file, entry.size)
-            for chunk in (_on_a_thread if entry.size > _WORTH_A_THREAD else map)(hashed, chunks):
+            for chunk in passing(_read_expecting(file, entry.size), digest.update):
                 if (size := size + len(chunk)) <= entry.size:
                     yield chunk
         if size == entry.size and digest.hexdigest() == entry.sha256:
@@ -77,12 +73,28 @@ def _read_expecting(file: IO[bytes], size: int) -> Iterator[bytes]:
             return
 
 
-def _on_a_thread(work: Callable[[bytes], bytes], chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """One thread that both read and hashed would keep the compressors waiting."""
-    # glibc keeps freed memory up to twice the largest block yet freed (mallopt(3)). Without this block,
-    # which is never touched, the pages of most chunks would have to be faulted in anew.
+def _passing(chunks: Iterable[bytes], see: Callable[[bytes], None]) -> Iterator[bytes]:
+    """Each chunk, once `see` has had it."""
+    for chunk in chunks:
+        see(chunk)
+        yield chunk
+
+
+def _passing_on_a_thread(chunks: Iterable[bytes], see: Callable[[bytes], None]) -> Iterator[bytes]:
+    """The same, for a large payload: one thread that read and hashed would keep the compressors waiting."""
+
+    def seen(chunk: bytes) -> bytes:
+        see(chunk)
+        return chunk
+
+    _keep_freed_chunks()
+    return map_ahead(seen, chunks, most_workers=1)
+
+
+@cache
+def _keep_freed_chunks() -> None:
+    """Or most chunks' pages are faulted in anew: glibc keeps up to twice the largest block yet freed."""
     bytes(3 * LARGEST_CHUNK)
-    return map_ahead(work, chunks, most_workers=1)
 
 
 class AsExported:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, get_args
 
 from bundle.bagging import Cargo, bag_members
 from bundle.citation import Citation
-from bundle.contents import LOST_PAYLOAD, AsExported, in_packing_order, record_digests
+from bundle.contents import LOST_PAYLOAD, AsExported, record_digests
 from bundle.credit import project_citation
 from bundle.leaks import Leak, LeakSearch, search_for
-from bundle.loading import loads
+from bundle.loading import Loader
 from bundle.members import Member
 from bundle.packing import check_destination, pack
 from bundle.selection import Selection, select
@@ -81,16 +81,13 @@ def export_bundle(
         raise UsageError(f"--omit has no meaning with --{mode}, which carries no outputs", "leave it out")
     with open_run(ref, store, from_dirs) as opened, ExitStack() as stack:
         _check_mode(opened.reader.mode, mode, bool(from_dirs))
-        run = RememberingRun(opened.reader, opened)
-        try:  # before the records are checked, so that payloads are loaded meanwhile
-            selection = select(run, mode, omit, by_reference)
-            loading = loads(run.reader, in_packing_order(selection.carried.values()), stack)
-        except Exception:
-            _require_whole(run, progress)  # damage is the likelier cause, and the one to tell of
-            raise
+        loader = Loader(run := RememberingRun(opened.reader, opened))
+        if mode == "with-files" and not by_reference:  # what is private is not to be read at all
+            loader.get_ahead(stack)
         _require_whole(run, progress)
         if from_dirs and mode != "manifest-only":
             _find_stand_ins(run)
+        selection = select(run, mode, omit, by_reference)
         citation = (citation or Citation()).over(project_citation(run))
         contents = layout.Contents(
             bundle_version="export-bundle/v0.1",
@@ -104,7 +101,7 @@ def export_bundle(
         records = record_digests(run, mode)
         search = search_for(run)
         run.reader = AsExported(run.reader, contents, records, selection.carried)
-        cargo = Cargo(contents, records, selection.carried, loading, citation)
+        cargo = Cargo(contents, records, selection.carried, loader, citation)
         members = bag_members(run, cargo, signer.sign if signer else None, search, progress)
         if not allow_secrets:
             members = _unless_secret(members, search)

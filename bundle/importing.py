@@ -64,8 +64,8 @@ def import_bundle(
         was_there = _holds(stores[0], run)
         if checkout:
             claim(run, checkout)
-        present = [p.entry for d, p in payloads(run).items() if d in verification.present]
-        sizes = {entry.sha256 or "": entry.size for entry in in_packing_order(present)}
+        present = {d: p.entry for d, p in payloads(run).items() if d in verification.present}
+        sizes = {digest: entry.size for digest, entry in in_packing_order(present)}
         advance = tally(progress, "importing", sum(sizes.values()))
 
         def unpack(target: Store) -> None:

@@ -1,23 +1,21 @@
 """Payloads on their way into a bundle. Many small files are slow to open, so a fork gets ahead with them."""
 
 import os
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from itertools import accumulate, chain, takewhile
 from typing import IO
 
-from bundle.contents import payload_chunks
+from bundle.contents import in_packing_order, payload_chunks
 from bundle.members import batched
+from evidence.reading.payloads import Payload, payloads
 from evidence.reading.reader import Reader
+from evidence.reading.run import Run
+from evidence.records.canonical import Digest
 from evidence.records.node import Entry
 from evidence.store.folder_reader import FolderReader
 from evidence.store.forks import Forks
 from evidence.store.spreading import cores
-
-Load = tuple[Entry, Iterable[bytes]]
-"""A payload and its chunks, as `payload_chunks` gives them."""
 
 FEWEST_WORTH_A_FORK = 1000
 LARGEST_AHEAD = 1 << 14
@@ -26,28 +24,47 @@ MOST_AHEAD = 64 << 20
 _READ_AT_ONCE = 1 << 16
 
 
-def loads(reader: Reader, entries: Sequence[Entry], stack: ExitStack) -> Iterator[Load]:
-    """For `entries` that go from the smallest up. The fork starts at once, and lasts until `stack` closes."""
-    may_fork = isinstance(reader, FolderReader) and cores() > 1 and hasattr(os, "fork")
-    early = entries[: _count_small(entries)] if may_fork else []
-    if len(early) >= FEWEST_WORTH_A_FORK:
-        from tempfile import TemporaryFile  # slow to import
+class Loader:
+    def __init__(self, run: Run) -> None:
+        self._run, self._reader = run, run.reader
+        self._spool: IO[bytes] | None = None
+        self._offsets: dict[Entry, int] = {}
 
-        with suppress(OSError):
-            spool = stack.enter_context(TemporaryFile(buffering=_READ_AT_ONCE))  # noqa: SIM115
-            fork = stack.enter_context(closing(Forks(niceness=0)))
-            fork.start(partial(_fill, spool.fileno(), reader, early), [spool.fileno()])
-            return chain(_drain(spool, reader, early), _directly(reader, entries[len(early) :]))
-    return _directly(reader, entries)
+    def get_ahead(self, stack: ExitStack) -> None:
+        """Have a fork copy a stored run's small payloads into a nameless file, until `stack` closes.
+
+        The records need not have been checked: this decides only what is at hand, not what is packed.
+        """
+        if not (isinstance(self._reader, FolderReader) and cores() > 1 and hasattr(os, "fork")):
+            return
+        offsets = _places(payloads(self._run))
+        if len(offsets) >= FEWEST_WORTH_A_FORK:
+            from tempfile import TemporaryFile  # slow to import
+
+            with suppress(OSError):
+                spool = stack.enter_context(TemporaryFile(buffering=_READ_AT_ONCE))  # noqa: SIM115
+                fork = stack.enter_context(closing(Forks(niceness=0)))
+                fork.start(partial(_fill, spool.fileno(), self._reader, offsets), [spool.fileno()])
+                self._spool, self._offsets = spool, offsets
+
+    def chunks(self, entry: Entry) -> Iterable[bytes]:
+        """As `payload_chunks`. What the fork has written by now it has checked; the rest is read here."""
+        if self._spool and (offset := self._offsets.get(entry)) is not None:
+            self._spool.seek(offset)
+            if len(data := self._spool.read(entry.size)) == entry.size:
+                return (data,)
+        return payload_chunks(self._reader, entry)
 
 
-def _count_small(entries: Iterable[Entry]) -> int:
-    sizes = takewhile(lambda size: 0 <= size <= LARGEST_AHEAD, (entry.size for entry in entries))
-    return bisect_right(list(accumulate(sizes)), MOST_AHEAD)
-
-
-def _directly(reader: Reader, entries: Iterable[Entry]) -> Iterator[Load]:
-    return ((entry, payload_chunks(reader, entry)) for entry in entries)
+def _places(named: Mapping[Digest, Payload]) -> dict[Entry, int]:
+    """Where each is to start in the spool. An empty one would look written before it had been checked."""
+    small = {d: p.entry for d, p in named.items() if 0 < p.entry.size <= LARGEST_AHEAD and not p.absence}
+    offsets, end = {}, 0
+    for _, entry in in_packing_order(small):
+        if end + entry.size > MOST_AHEAD:
+            break
+        offsets[entry], end = end, end + entry.size
+    return offsets
 
 
 def _fill(spool: int, reader: Reader, entries: Iterable[Entry]) -> None:
@@ -57,13 +74,3 @@ def _fill(spool: int, reader: Reader, entries: Iterable[Entry]) -> None:
         if os.pwrite(spool, data := b"".join(batch), offset) < len(data):
             return
         offset += len(data)
-
-
-def _drain(spool: IO[bytes], reader: Reader, entries: Iterable[Entry]) -> Iterator[Load]:
-    """What the fork has not written by now is read here, so damage is reported from here too."""
-    offset = 0
-    for entry in entries:
-        spool.seek(offset)
-        data = spool.read(entry.size)
-        yield entry, (data,) if 0 < len(data) == entry.size else payload_chunks(reader, entry)
-        offset += entry.size

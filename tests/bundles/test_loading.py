@@ -7,10 +7,9 @@ from contextlib import ExitStack
 import pytest
 
 from bundle import loading
-from bundle.contents import in_packing_order
 from evidence.errors import Refused
 from evidence.reading.payloads import payloads
-from tests.bundles.making import export, files_of
+from tests.bundles.making import export, files_of, sha256
 from tests.support import Project, overwrite_quietly
 from verify.opening import open_run
 
@@ -59,17 +58,16 @@ def head_start(monkeypatch):
 def test_what_the_fork_has_loaded_is_not_opened_again(many, head_start, monkeypatch, most):
     monkeypatch.setattr(loading, "MOST_AHEAD", most)
     with open_run(None, str(many.store)) as run, ExitStack() as stack:
-        entries = in_packing_order(payload.entry for payload in payloads(run).values())
-        loads = loading.loads(run.reader, entries, stack)
+        (loader := loading.Loader(run)).get_ahead(stack)
+        entries = [payload.entry for payload in payloads(run).values()]
         opened, open_payload = [], run.reader.open_payload
         run.reader.open_payload = lambda digest: opened.append(digest) or open_payload(digest)
-        loaded = {entry: b"".join(chunks) for entry, chunks in loads}
-    assert list(loaded) == entries
-    assert set(FILES.values()) <= set(loaded.values())
-    ahead = [entry for entry in entries if entry.sha256 not in opened]
-    assert len(ahead) >= loading.FEWEST_WORTH_A_FORK - 1
-    assert sum(entry.size for entry in ahead) <= most
-    assert max(entry.size for entry in ahead) <= loading.LARGEST_AHEAD
+        loaded = {entry.sha256: b"".join(loader.chunks(entry)) for entry in entries}
+    assert loaded.items() >= {(sha256(data), data) for data in FILES.values()}
+    ahead = [entry.size for entry in entries if entry.sha256 not in opened]
+    assert len(ahead) >= loading.FEWEST_WORTH_A_FORK
+    assert sum(ahead) <= most
+    assert 0 < min(ahead) <= max(ahead) <= loading.LARGEST_AHEAD
 
 
 def stuck(*arguments):
@@ -114,21 +112,23 @@ def test_damage_that_the_fork_meets_is_refused(many, tmp_path, head_start, name)
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("options", [{"omit": ["count"]}, {"mode": "without-artifacts"}])
-def test_damaged_records_are_told_of_before_what_follows_from_them(many, tmp_path, options):
-    run = many.latest_run
-    records = {
-        path: path.read_bytes() for path in (run / "sources/index.json", run / "nodes/count/trace.json")
-    }
-    try:
-        for path, data in records.items():
-            overwrite_quietly(path, data[:-1] + b" ")
-        with pytest.raises(Refused) as refusal:
-            export(many, tmp_path / "b.tar.zst", **options)
-    finally:
-        for path, data in records.items():
-            overwrite_quietly(path, data)
-    assert {found.subject for found in refusal.value.findings} == {
-        "sources/index.json",
-        "nodes/count/trace.json",
-    }
+def test_a_record_that_comes_too_late_for_the_fork_has_its_payloads_packed(many, tmp_path, monkeypatch):
+    export(many, usual := tmp_path / "usual.tar.zst")
+    trace, get_ahead = many.latest_run / "nodes/count/trace.json", loading.Loader.get_ahead
+
+    def without_the_record(*arguments):
+        trace.rename(tmp_path / "aside")
+        try:
+            get_ahead(*arguments)
+        finally:
+            (tmp_path / "aside").rename(trace)
+
+    monkeypatch.setattr(loading.Loader, "get_ahead", without_the_record)
+    export(many, other := tmp_path / "other.tar.zst")
+    assert other.read_bytes() == usual.read_bytes()
+
+
+def test_nothing_is_loaded_ahead_where_a_file_is_to_be_kept_private(many, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fork", lambda: pytest.fail("forked"))
+    export(many, out := tmp_path / "b.tar.zst", by_reference=["data/0001"])
+    assert FILES["0001"] not in files_of(out).values()

@@ -14,7 +14,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 MOST_WORKERS = 8
-"""Each holds a few blocks."""
+"""Threads. Each holds a few blocks in memory."""
 
 
 def map_ahead(work: Callable[[T], U], items: Iterable[T], most_workers: int) -> Iterator[U]:
