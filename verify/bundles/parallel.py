@@ -1,6 +1,7 @@
 """Working through many bytes on several cores, in bounded memory."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -24,6 +25,7 @@ def map_ahead(work: Callable[[T], U], items: Iterable[T], most_workers: int) -> 
     with ThreadPoolExecutor(workers) as pool:
         for item in items:
             pending.append(pool.submit(work, item))
+            time.sleep(0)  # or a worker waits longer for Python's lock than a small item takes
             if len(pending) > workers + 2:
                 yield pending.popleft().result()
         while pending:
