@@ -39,7 +39,7 @@ with concurrent.futures.ThreadPoolExecutor(2) as pool:
     paths = glob.glob(".evidence/objects/*/*")
     list(pool.map(lambda path: hashlib.file_digest(open(path, "rb"), "sha256"), paths))
 """
-# The least that any archiver must do, with the work split evenly. Nothing is written.
+# The least that any archiver must do, with the work split evenly. It does not wait for the disk.
 _BARE = """
 import concurrent.futures, hashlib, os, sys, zstandard
 
@@ -49,10 +49,11 @@ if sys.argv[2:]:  # the quickest that we know to keep this input within 2%; real
 
 def pack(name):
     digest, packer = hashlib.sha256(), zstandard.ZstdCompressor(compression_params=settings).compressobj()
-    with open(f"files/{name}", "rb", buffering=0) as file:
+    with open(f"files/{name}", "rb", buffering=0) as file, open(f"{name}.out", "xb", buffering=0) as out:
         while chunk := file.read(1 << 20):
             digest.update(chunk)
-            packer.compress(chunk)
+            out.write(packer.compress(chunk))
+        out.write(packer.flush())
 
 def check(name):
     hashlib.file_digest(zstandard.open(f"{name}.zst"), "sha256")
@@ -110,12 +111,16 @@ def _check(folder: Path, archives: str, *command: str) -> Cost:
 def _floors(folder: Path) -> dict[str, _Rival]:
     measure("zstd -q -3 --no-check --output-dir-flat . files/*", folder)
     bare = [sys.executable, "-c", _BARE]
-    pack, pack_tuned = (partial(measure, [*bare, "pack", *more], folder) for more in ([], ["tuned"]))
+
+    def pack(*options: str) -> Cost:
+        measure("rm -f *.out", folder)
+        return measure([*bare, "pack", *options], folder)
+
     return {
         "SHA-256 and zstd alone, on two cores": _Rival(
             pack, partial(_check, folder, "?.*.zst", *bare, "check")
         ),
-        "the same, tuned to this input": _Rival(pack_tuned, None),
+        "the same, tuned to this input": _Rival(partial(pack, "tuned"), None),
     }
 
 

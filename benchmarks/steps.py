@@ -37,22 +37,23 @@ class Project:
 
 
 def three_phases(
-    entrants: Mapping[str, tuple[str, int]], setting: Setting, rounds: int
-) -> dict[str, list[Cost]]:
+    entrants: Mapping[str, tuple[str, int]], setting: Setting, rounds: int, repeats: int
+) -> dict[str, list[list[Cost]]]:
     """Each is a runner and a number of steps. They take turns, so a drift in speed falls on all alike."""
     costs: dict[tuple[str, str], list[Cost]] = defaultdict(list)
     for _ in range(rounds):
         projects = {label: Project(*entrant, setting) for label, entrant in entrants.items()}
         trials = (Project.run, Project.run, Project.edit_and_run)
-        for phase, trial, times in zip(PHASES, trials, (1, _REPEATS, _REPEATS), strict=True):
+        for phase, trial, times in zip(PHASES, trials, (1, repeats, repeats), strict=True):
             for label in [*projects] * times:
                 costs[label, phase].append(trial(projects[label]))
         setting.clear()
-    return {label: [typical(costs[label, phase]) for phase in PHASES] for label in entrants}
+    return {label: [costs[label, phase] for phase in PHASES] for label in entrants}
 
 
 def compare(names: list[str], count: int, setting: Setting) -> dict[str, list[Cost]]:
-    return three_phases({name: (name, count) for name in names}, setting, setting.repeats)
+    costs = three_phases({name: (name, count) for name in names}, setting, setting.repeats, _REPEATS)
+    return {name: list(map(typical, phases)) for name, phases in costs.items()}
 
 
 def _rows(
@@ -78,6 +79,8 @@ def one_thousand(setting: Setting) -> Iterator[Row]:
 
 def scaling(setting: Setting) -> Iterator[Row]:
     entrants = {"small": ("evidence", 10_000), "large": ("evidence", 100_000)}
-    costs = three_phases(entrants, setting, rounds=1)
+    costs = three_phases(entrants, setting, rounds=1, repeats=9)
     for phase, few, many in zip(PHASES, costs["small"], costs["large"], strict=True):
-        yield Row(f"100,000 shell steps, {phase}", many, "our 10,000", few, 1 / 12)
+        yield Row(f"100,000 shell steps, {phase}", typical(many), "our 10,000", typical(few), 1 / 12)
+    # A long run is far likelier than a short one to have its private copies flushed to the disk under it.
+    yield Row("The same, the quickest run of each", min(many), "our 10,000", min(few), 1 / 12)
