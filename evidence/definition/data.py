@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 from pathlib import PurePath
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from evidence.definition.location import loaded_modules
 from evidence.definition.state import cells, is_users, state_of
 from evidence.errors import StepDefinitionError
-from evidence.records.canonical import Record
 
 if TYPE_CHECKING:
     from evidence.records.canonical import Digest
@@ -30,7 +29,7 @@ WRAPPER = "<wrapper>"
 """Names what the decorators under `@ev.step` made of the step's function."""
 
 
-class Survey(Record, frozen=True):
+class Survey(NamedTuple):
     digest: Digest
     code: list[Code]
     """The modules, and the user's own functions and classes, that the value refers to."""
@@ -86,7 +85,7 @@ def changed_data(
     return changed
 
 
-class _Frame(Record, frozen=True):
+class _Frame(NamedTuple):
     value: object
     tag: str
     members: Iterator[object]
