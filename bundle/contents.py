@@ -1,6 +1,6 @@
 """A run's files as members of a container, each checked against its digest as it goes by."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from hashlib import sha256
 from typing import IO
@@ -53,9 +53,19 @@ def payload_chunks(reader: Reader, entry: Entry) -> Iterator[bytes]:
     found = {}
     if file := reader.open_payload(entry.sha256):
         digest, size = sha256(), 0
-        passing = _passing_on_a_thread if entry.size > _WORTH_A_THREAD else _passing
+
+        def hashed(chunk: bytes) -> bytes:
+            digest.update(chunk)
+            return chunk
+
+        chunks = _read_expecting(file, entry.size)
+        if entry.size > _WORTH_A_THREAD:  # one thread that read and hashed would keep the compressors waiting
+            _keep_freed_chunks()
+            chunks = map_ahead(hashed, chunks, most_workers=1)
+        else:
+            chunks = map(hashed, chunks)
         with file:
-            for chunk in passing(_read_expecting(file, entry.size), digest.update):
+            for chunk in chunks:
                 if (size := size + len(chunk)) <= entry.size:
                     yield chunk
         if size == entry.size and digest.hexdigest() == entry.sha256:
@@ -71,24 +81,6 @@ def _read_expecting(file: IO[bytes], size: int) -> Iterator[bytes]:
         yield chunk
         if (left := left - len(chunk)) == 0 and len(chunk) < wanted:
             return
-
-
-def _passing(chunks: Iterable[bytes], see: Callable[[bytes], None]) -> Iterator[bytes]:
-    """Each chunk, once `see` has had it."""
-    for chunk in chunks:
-        see(chunk)
-        yield chunk
-
-
-def _passing_on_a_thread(chunks: Iterable[bytes], see: Callable[[bytes], None]) -> Iterator[bytes]:
-    """The same, for a large payload: one thread that read and hashed would keep the compressors waiting."""
-
-    def seen(chunk: bytes) -> bytes:
-        see(chunk)
-        return chunk
-
-    _keep_freed_chunks()
-    return map_ahead(seen, chunks, most_workers=1)
 
 
 @cache

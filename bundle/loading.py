@@ -15,12 +15,12 @@ from evidence.records.canonical import Digest
 from evidence.records.node import Entry
 from evidence.store.folder_reader import FolderReader
 from evidence.store.forks import Forks
+from evidence.store.objects import TINY
 from evidence.store.spreading import cores
 
 FEWEST_WORTH_A_FORK = 1000
-LARGEST_AHEAD = 1 << 14
 MOST_AHEAD = 64 << 20
-"""Bytes: of one payload, and of them all."""
+"""Bytes."""
 _READ_AT_ONCE = 1 << 16
 
 
@@ -58,7 +58,7 @@ class Loader:
 
 def _places(named: Mapping[Digest, Payload]) -> dict[Entry, int]:
     """Where each is to start in the spool. An empty one would look written before it had been checked."""
-    small = {d: p.entry for d, p in named.items() if 0 < p.entry.size <= LARGEST_AHEAD and not p.absence}
+    small = {d: p.entry for d, p in named.items() if 0 < p.entry.size <= TINY and not p.absence}
     offsets, end = {}, 0
     for _, entry in in_packing_order(small):
         if end + entry.size > MOST_AHEAD:

@@ -9,6 +9,7 @@ import pytest
 from bundle import loading
 from evidence.errors import Refused
 from evidence.reading.payloads import payloads
+from evidence.store.objects import TINY
 from tests.bundles.making import export, files_of, sha256
 from tests.support import Project, overwrite_quietly
 from verify.opening import open_run
@@ -24,7 +25,7 @@ PIPELINE = """
         return {"count": count(Directory("data"))}
 """
 FILES = {f"{n:04}": (b"%04d\n" % n) * (n % 700) for n in range(loading.FEWEST_WORTH_A_FORK + 100)}
-FILES["large"] = b"x" * (loading.LARGEST_AHEAD + 1)
+FILES["large"] = b"x" * (TINY + 1)
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +68,7 @@ def test_what_the_fork_has_loaded_is_not_opened_again(many, head_start, monkeypa
     ahead = [entry.size for entry in entries if entry.sha256 not in opened]
     assert len(ahead) >= loading.FEWEST_WORTH_A_FORK
     assert sum(ahead) <= most
-    assert 0 < min(ahead) <= max(ahead) <= loading.LARGEST_AHEAD
+    assert 0 < min(ahead) <= max(ahead) <= TINY
 
 
 def stuck(*arguments):
